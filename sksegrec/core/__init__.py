@@ -1,0 +1,1 @@
+"""Images, containers, validation and per-image execution, shared by every estimator."""

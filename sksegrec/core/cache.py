@@ -1,0 +1,109 @@
+"""A disk cache keyed on content, parameters and the package's own source code."""
+
+import hashlib
+import pickle
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, TypeVar
+
+import cloudpickle
+import numpy as np
+from joblib import Memory
+from PIL import Image
+
+from sksegrec.core.images import is_path, load_image
+
+T = TypeVar("T")
+
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
+
+
+def fingerprint(*parts: Any) -> str:
+    """Hash values by content: equal arrays, containers and records give equal digests."""
+    digest = hashlib.sha256()
+    _feed(digest, parts)
+    return digest.hexdigest()
+
+
+def item_fingerprint(item: Any) -> str:
+    """Hash one image or record; a path stands for its file's bytes."""
+    if isinstance(item, tuple):
+        return fingerprint(*map(item_fingerprint, item))
+    if is_path(item):
+        with Path(item).open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    return fingerprint(load_image(item) if isinstance(item, Image.Image) else item)
+
+
+def _feed(digest: Any, value: Any) -> None:
+    # Pickles differ with object identity and memory layout, so equal inputs would often miss.
+    digest.update(type(value).__name__.encode())
+    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+        digest.update(f"{value.dtype}{value.shape}".encode())
+        digest.update(np.ascontiguousarray(value).ravel().view(np.uint8))
+    elif isinstance(value, list | tuple):
+        digest.update(str(len(value)).encode())
+        for part in value:
+            _feed(digest, part)
+    elif isinstance(value, dict):
+        _feed(digest, list(value.items()))
+    elif hasattr(value, "func") and hasattr(value, "keywords"):
+        _feed(digest, (value.func, value.args, value.keywords))
+    elif type(value).__module__.startswith("sksegrec.") and hasattr(value, "__dict__"):
+        _feed(digest, value.__getstate__())
+    else:
+        digest.update(cloudpickle.dumps(value))
+        if callable(value):  # An imported function pickles as its name, which survives an edit.
+            digest.update(_source_fingerprint(value))
+
+
+def _source_fingerprint(function: Any) -> bytes:
+    code = getattr(function, "__code__", None) or getattr(type(function).__call__, "__code__", None)
+    if code is None or not Path(code.co_filename).is_file():
+        return b""
+    return Path(code.co_filename).read_bytes()
+
+
+@cache
+def _code_fingerprint() -> str:
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    libraries = [version(name) for name in ("sksegrec", "numpy", "scipy", "numba", "pillow")]
+    return fingerprint(libraries, [source.read_bytes() for source in sources])
+
+
+def cache_folder(memory: Any) -> Path | None:
+    """Return the folder for a ``memory`` parameter, or None if nothing is cached."""
+    location = memory.location if isinstance(memory, Memory) else memory
+    return None if location is None else Path(location).expanduser().absolute() / "sksegrec"
+
+
+def cached(memory: Any, key: Callable[[], Any], compute: Callable[[], T]) -> T:
+    """Return ``compute()``, from ``memory`` if an equal ``key()`` has been computed before."""
+    folder = cache_folder(memory)
+    if folder is None:
+        return compute()
+    name = fingerprint(_code_fingerprint(), key())
+    path = folder / name[:2] / name
+    with suppress(FileNotFoundError):
+        stored = memoryview(path.read_bytes())
+        if hashlib.sha256(stored[_CHECKSUM_BYTES:]).digest() == stored[:_CHECKSUM_BYTES]:
+            return pickle.loads(stored[_CHECKSUM_BYTES:])
+    result = compute()
+    payload = pickle.dumps(result, protocol=5)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(path, hashlib.sha256(payload).digest() + payload)
+    return result
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Write a file so that readers see the old content or the new, never a part."""
+    temporary = path.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        temporary.write_bytes(content)
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)

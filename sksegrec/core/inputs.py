@@ -1,0 +1,136 @@
+"""Validate what estimators receive: images, an earlier step's records, or a numeric table."""
+
+from collections.abc import Callable
+from numbers import Number
+from typing import Any
+
+import numpy as np
+from PIL import Image
+from scipy import sparse
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, column_or_1d, validate_data
+
+from sksegrec.core.images import is_path
+from sksegrec.core.ragged import R, Ragged, Record
+
+
+def check_images(
+    estimator: Any, X: Any, *, reset: bool, image_shape: tuple[int, ...] | None = None
+) -> list[Any]:
+    """Return one source an image. Files are opened later, by the worker that needs them."""
+    name = type(estimator).__name__
+    if found := record_type_of(X):
+        raise TypeError(f"{name} takes images, but got the output of {found.made_by}.")
+    if is_path(X) or isinstance(X, Image.Image):
+        raise TypeError(f"{name} takes a list of images, but got a single one. Pass [image].")
+    if not _is_table(X):
+        return _listed_images(estimator, X, reset)
+    if image_shape is None and not reset and not hasattr(estimator, "n_features_in_"):
+        raise ValueError(
+            f"{name} was fitted on images, but got a 2-D array. Pass [image] for a single grey "
+            "image, or set image_shape for flattened images."
+        )
+    table = _check_table(estimator, X, reset)
+    if image_shape is not None and np.prod(image_shape) != table.shape[1]:
+        raise ValueError(f"image_shape={image_shape} does not fit rows of {table.shape[1]} values.")
+    return list(table.reshape(len(table), *(image_shape or (1, -1))))
+
+
+def _listed_images(estimator: Any, X: Any, reset: bool) -> list[Any]:
+    if hasattr(X, "columns"):
+        X = np.asarray(X)
+    shape = tuple(getattr(X, "shape", ()))
+    if len(shape) == 2:
+        if shape[1] != 1:
+            raise ValueError(f"Expected one column of images or paths; got {shape[1]}.")
+        X = X[:, 0]
+    if len(shape) == 3 and shape[2] in (1, 3, 4):
+        raise ValueError(
+            f"An array of shape {shape} looks like a single image, not a stack. Pass [image]."
+        )
+    images = list(X)
+    if not images:
+        raise ValueError(f"{type(estimator).__name__} needs at least one image; got none.")
+    _forget_table(estimator, reset)
+    return images
+
+
+def check_records(
+    estimator: Any,
+    X: Any,
+    record_type: type[R],
+    from_row: Callable[[np.ndarray], R],
+    *,
+    reset: bool,
+) -> Ragged[R]:
+    """Return an earlier step's records; the rows of a numeric table go through ``from_row``."""
+    found = record_type_of(X)
+    if found is record_type:
+        if len(X) == 0:
+            raise ValueError(f"{type(estimator).__name__} needs at least one image; got none.")
+        _forget_table(estimator, reset)
+        return X if isinstance(X, Ragged) else Ragged(X)
+    if found is None and _is_table(X):
+        return Ragged(from_row(row) for row in _check_table(estimator, X, reset))
+    got = f"the output of {found.made_by}" if found else "images or other raw input"
+    raise TypeError(
+        f"{type(estimator).__name__} takes the output of {record_type.made_by}, but got {got}. "
+        f"Put {record_type.made_by} before it in the pipeline."
+    )
+
+
+def check_labels(estimator: Any, y: Any, n_samples: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the sorted classes, at least two, and each sample's index among them."""
+    name = type(estimator).__name__
+    if y is None:
+        raise ValueError(f"{name} requires y to be passed, but the target y is None.")
+    y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
+    if len(y) != n_samples:
+        raise ValueError(f"Found inconsistent numbers of samples: {n_samples} in X, {len(y)} in y.")
+    check_classification_targets(y)
+    classes, codes = np.unique(y, return_inverse=True)
+    if len(classes) < 2:
+        raise ValueError(f"{name} needs at least two classes, but y holds only one class.")
+    return classes, codes
+
+
+def record_type_of(X: Any) -> type[Record] | None:
+    """Return the type of the records that ``X`` holds, if it holds any."""
+    if isinstance(X, Ragged):
+        return X.record_type
+    first = _first(X)
+    return type(first) if isinstance(first, Record) else None
+
+
+def _first(X: Any) -> Any:
+    return next(iter(X), None) if hasattr(X, "__len__") and not sparse.issparse(X) else None
+
+
+def _is_table(X: Any) -> bool:
+    """Tell whether ``X`` is meant as rows of numbers; scikit-learn then judges its shape."""
+    if isinstance(X, list | tuple):
+        first = _first(X)
+        row = isinstance(first, list | tuple) or getattr(first, "ndim", None) == 1
+        return isinstance(_first(first) if row else first, Number)
+    if sparse.issparse(X):
+        return True
+    if not hasattr(X, "__array__"):
+        return False
+    array = np.asarray(X)
+    if array.dtype.kind != "O":
+        return array.ndim <= 2 and array.dtype.kind not in "US"
+    return array.ndim <= 2 and array.size > 0 and isinstance(array.flat[-1], Number)
+
+
+def _check_table(estimator: Any, X: Any, reset: bool) -> np.ndarray:
+    table = validate_data(estimator, X, reset=reset, dtype="numeric", ensure_all_finite=False)
+    finite = np.isfinite(table).all(axis=1)
+    if not finite.all():
+        raise ValueError(f"Row {finite.argmin()} contains NaN or infinity.")
+    return table
+
+
+def _forget_table(estimator: Any, reset: bool) -> None:
+    if reset:
+        vars(estimator).pop("n_features_in_", None)
+        vars(estimator).pop("feature_names_in_", None)

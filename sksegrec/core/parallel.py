@@ -1,0 +1,115 @@
+"""Run one function over many images: in parallel, cached, and naming the item that fails."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache, partial
+from typing import Any, ClassVar, TypeVar
+
+from joblib import Parallel, cpu_count, delayed, effective_n_jobs
+from joblib.parallel import get_active_backend
+from threadpoolctl import ThreadpoolController
+from tqdm.auto import tqdm
+
+from sksegrec.core.cache import cached, fingerprint, item_fingerprint
+from sksegrec.core.ragged import Ragged
+
+T = TypeVar("T")
+
+_MAX_BLOCK = 16
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  # SciPy brings a BLAS of its own, which must be seen too.
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+class _BlasLimit:
+    """BLAS limits are process-wide, so overlapping users share one and the last restores it."""
+
+    lock = threading.Lock()
+    users = 0
+    limiter: ClassVar[Any] = None
+    threads_before = 1
+
+
+def _available_threads() -> int:
+    if _BlasLimit.users:
+        return _BlasLimit.threads_before
+    return min([cpu_count(), *(library["num_threads"] for library in _blas().info())])
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """Keep BLAS to one thread, so that results do not depend on the number of cores."""
+    with _BlasLimit.lock:
+        if _BlasLimit.users == 0:
+            _BlasLimit.threads_before = _available_threads()
+            _BlasLimit.limiter = _blas().limit(limits=1)
+        _BlasLimit.users += 1
+    try:
+        yield
+    finally:
+        with _BlasLimit.lock:
+            _BlasLimit.users -= 1
+            if _BlasLimit.users == 0:
+                _BlasLimit.limiter.restore_original_limits()
+
+
+def count_workers(n_jobs: int | None) -> int:
+    """Resolve ``n_jobs``. None follows ``parallel_config``, or else takes as many cores as BLAS.
+
+    BLAS is already capped inside a parallel search's workers, so nothing is oversubscribed.
+    """
+    if n_jobs is None and get_active_backend()[1] is None:
+        return _available_threads()
+    return effective_n_jobs(n_jobs)
+
+
+def map_items(
+    function: Callable[[Any], T],
+    items: Sequence[Any] | Ragged[Any],
+    *,
+    n_jobs: int | None,
+    memory: Any = None,
+    verbose: int = 0,
+    label: str = "",
+) -> Iterator[T]:
+    """Yield ``function(item)`` for each item, in order.
+
+    ``function`` must be picklable and hold all that the result depends on, as a ``partial`` of a
+    module-level function does: with ``memory`` its fingerprint is part of each item's cache key.
+    """
+    if memory is not None:
+        function = partial(_cached_call, function, fingerprint(function), memory)
+    workers = min(count_workers(n_jobs), len(items))
+    size = max(1, min(_MAX_BLOCK, len(items) // (4 * workers)))
+    tasks = (
+        delayed(_run_block)(function, items[start : start + size], start)
+        for start in range(0, len(items), size)
+    )
+    progress = tqdm(total=len(items), desc=label, unit="image", disable=not verbose)
+    with single_threaded_blas(), progress:
+        for block in Parallel(workers, prefer="threads", return_as="generator")(tasks):
+            progress.update(len(block))
+            yield from block
+
+
+def _cached_call(function: Callable[[Any], T], function_key: str, memory: Any, item: Any) -> T:
+    return cached(memory, lambda: (function_key, item_fingerprint(item)), partial(function, item))
+
+
+def _run_block(function: Callable[[Any], T], items: Any, start: int) -> list[T]:
+    results = []
+    with single_threaded_blas():
+        for index, item in enumerate(items, start):
+            try:
+                results.append(function(item))
+            except (FileNotFoundError, TypeError, ValueError) as error:
+                kind = next(
+                    k for k in (FileNotFoundError, TypeError, ValueError) if isinstance(error, k)
+                )
+                raise kind(f"Image {index}: {error}") from error
+    return results

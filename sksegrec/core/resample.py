@@ -1,0 +1,76 @@
+"""Resizing that commutes exactly with flips and quarter turns.
+
+Library resizers round between their two passes, so a turned image comes out slightly different,
+and a segmentation amplifies the difference. Here every sum is an exact integer until the end.
+"""
+
+import numpy as np
+
+from sksegrec.core.jit import compiled
+
+_MAX_ASPECT_RATIO = 16
+_DARKEST_PEAK = 128
+
+
+def working_shape(shape: tuple[int, ...], size: int) -> tuple[int, int]:
+    """Return the (height, width) with about ``size ** 2`` pixels and the image's proportions."""
+
+    def side(own: int, other: int) -> int:
+        ratio = min(max(own / other, 1 / _MAX_ASPECT_RATIO), _MAX_ASPECT_RATIO)
+        return max(round(size * ratio**0.5), 2)
+
+    return side(shape[0], shape[1]), side(shape[1], shape[0])
+
+
+def resample(pixels: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """Resize uint8 (H, W, C) pixels with an antialiasing triangle filter.
+
+    A very dark image is brightened until its peak is mid-grey, so that rounding keeps its detail.
+    """
+    peak = int(pixels.max())
+    gain = _DARKEST_PEAK / peak if 0 < peak < _DARKEST_PEAK else 1.0
+    rows = np.ascontiguousarray(pixels).reshape(len(pixels), -1)
+    rows.flags.writeable = False  # One compiled version serves both kinds of array.
+    return _resample(rows, pixels.shape[2], *shape, gain)
+
+
+@compiled
+def _taps(n_in: int, n_out: int) -> tuple[np.ndarray, np.ndarray]:
+    support = 2 * max(n_in, n_out)
+    n_taps = min(support // n_out + 1, n_in)
+    starts = np.empty(n_out, np.int64)
+    weights = np.empty((n_out, n_taps))
+    for out in range(n_out):
+        centre = (2 * out + 1) * n_in
+        starts[out] = min(max((centre - support + n_out) // (2 * n_out), 0), n_in - n_taps)
+        for tap in range(n_taps):
+            weights[out, tap] = max(
+                support - abs((2 * (starts[out] + tap) + 1) * n_out - centre), 0
+            )
+    return starts, weights
+
+
+@compiled
+def _resample(rows: np.ndarray, channels: int, height: int, width: int, gain: float) -> np.ndarray:
+    row_starts, row_weights = _taps(rows.shape[0], height)
+    column_starts, column_weights = _taps(rows.shape[1] // channels, width)
+    column_totals = column_weights.sum(axis=1)
+    out = np.empty((height, width, channels), np.uint8)
+    line = np.empty(rows.shape[1])
+    for y in range(height):
+        line[:] = 0.0
+        for tap in range(row_weights.shape[1]):
+            source, weight = rows[row_starts[y] + tap], row_weights[y, tap]
+            for i in range(len(line)):
+                line[i] += weight * source[i]
+        row_total = row_weights[y].sum()
+        for x in range(width):
+            scale = gain / (row_total * column_totals[x])
+            for channel in range(channels):
+                total = 0.0
+                for tap in range(column_weights.shape[1]):
+                    total += (
+                        column_weights[x, tap] * line[(column_starts[x] + tap) * channels + channel]
+                    )
+                out[y, x, channel] = np.uint8(total * scale + 0.5)
+    return out
