@@ -96,7 +96,7 @@ def _from_pil(image: Image.Image) -> np.ndarray:
 
 
 def _from_array(array: np.ndarray) -> np.ndarray:
-    """Return (H, W, 3) pixels: uint8 where the input is opaque uint8, otherwise floats in [0, 1]."""
+    """Return (H, W, 3) pixels: uint8 for opaque uint8 input, otherwise floats in [0, 1]."""
     if array.dtype.kind not in "buif":
         raise TypeError(f"An image must be a path, a PIL image or numbers; got {array.dtype}.")
     if array.ndim == 2:

@@ -14,7 +14,11 @@ def compiled(function: Callable[..., Any], *, relaxed: bool = False) -> Callable
 
     A kernel may call only kernels of its own file: numba's cache does not notice edits elsewhere.
     """
-    options = {"nogil": True, "error_model": "numpy", "fastmath": relaxed and _RELAXED_ARITHMETIC}
+    options: dict[str, Any] = {
+        "nogil": True,
+        "error_model": "numpy",
+        "fastmath": relaxed and _RELAXED_ARITHMETIC,
+    }
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # Neither the installation nor the user's cache folder is writable.
