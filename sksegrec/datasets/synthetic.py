@@ -128,15 +128,15 @@ def _coverage(parts: Silhouette, size: int) -> np.ndarray:
 
 def _scene(rng: Generator, coverage: np.ndarray, n_distractors: int) -> np.ndarray:
     size, hue = len(coverage), rng.random()
-    near, far = (_colour(rng, hue + rng.uniform(-0.1, 0.1), (0.1, 0.45)) for _ in range(2))
+    near, far = (_colour(rng, hue + rng.uniform(-0.1, 0.1), (0.08, 0.35)) for _ in range(2))
     ground = np.clip(0.5 + 1.2 * _noise(rng, size, 3), 0, 1)
     image = near[:, None, None] + (far - near)[:, None, None] * ground
     image *= 1 + 0.05 * _texture(rng, size)
+    middle = np.argwhere(coverage).mean(axis=0)[::-1] / size
     for _ in range(n_distractors):
         parts = _pose(rng, distractor(rng), rng.uniform(0.16, 0.34), 180)
         # Distractors keep clear of the object where they can, so that its outline stays readable.
         spots = rng.uniform(0.05, 0.95, (4, 2))
-        middle = np.argwhere(coverage[::2, ::2]).mean(axis=0)[::-1] * 2 / size
         spot = spots[np.linalg.norm(spots - middle, axis=1).argmax()]
         _paint(rng, image, _coverage([part + spot for part in parts], size), hue)
     _paint(rng, image, coverage, hue)
@@ -147,7 +147,7 @@ def _scene(rng: Generator, coverage: np.ndarray, n_distractors: int) -> np.ndarr
 def _paint(rng: Generator, image: np.ndarray, coverage: np.ndarray, ground_hue: float) -> None:
     """Lay a textured, shaded shape and its shadow on a channel-major image."""
     size = len(coverage)
-    colour = _colour(rng, ground_hue + rng.uniform(0.15, 0.85), (0.45, 0.85))
+    colour = _colour(rng, ground_hue + rng.uniform(0.15, 0.85), (0.42, 0.75))
     step = max(size // 64, 1)
     blurred = cv2.blur(cv2.blur(coverage, (2 * step + 1,) * 2), (2 * step + 1,) * 2)
     padded = np.pad(blurred, step, mode="edge")
