@@ -15,7 +15,8 @@ import numpy as np
 from joblib import Memory
 from PIL import Image
 
-from sksegrec.core.images import is_path, load_image
+from sksegrec.core.decoding import decode_pil
+from sksegrec.core.images import is_path
 
 T = TypeVar("T")
 
@@ -31,12 +32,12 @@ def fingerprint(*parts: Any) -> str:
 
 def item_fingerprint(item: Any) -> str:
     """Hash one image or record; a path stands for its file's bytes."""
-    if isinstance(item, tuple):
+    if isinstance(item, list | tuple):
         return fingerprint(*map(item_fingerprint, item))
-    if is_path(item):
+    if is_path(item) and Path(item).is_file():
         with Path(item).open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
-    return fingerprint(load_image(item) if isinstance(item, Image.Image) else item)
+    return fingerprint(decode_pil(item) if isinstance(item, Image.Image) else item)
 
 
 def _feed(digest: Any, value: Any) -> None:
@@ -93,6 +94,8 @@ def cached(memory: Any, key: Callable[[], Any], compute: Callable[[], T]) -> T:
         if hashlib.sha256(stored[_CHECKSUM_BYTES:]).digest() == stored[:_CHECKSUM_BYTES]:
             return pickle.loads(stored[_CHECKSUM_BYTES:])
     result = compute()
+    if fingerprint(_code_fingerprint(), key()) != name:  # A file was edited meanwhile.
+        return result
     payload = pickle.dumps(result, protocol=5)
     path.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(path, hashlib.sha256(payload).digest() + payload)

@@ -1,7 +1,8 @@
 """Validate what estimators receive: images, an earlier step's records, or a numeric table."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from numbers import Number
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,8 +22,15 @@ def check_images(
     name = type(estimator).__name__
     if found := record_type_of(X):
         raise TypeError(f"{name} takes images, but got the output of {found.made_by}.")
+    if is_path(X) and Path(X).is_dir():
+        raise TypeError(
+            f"{name} takes a list of images, but got a folder. List it with load_image_folder "
+            "or list_image_files, from sksegrec.datasets."
+        )
     if is_path(X) or isinstance(X, Image.Image):
         raise TypeError(f"{name} takes a list of images, but got a single one. Pass [image].")
+    if isinstance(X, Mapping | set | bytes) and not sparse.issparse(X):
+        raise TypeError(f"{name} takes a list of images, but got a {type(X).__name__}.")
     if not _is_table(X):
         return _listed_images(estimator, X, reset)
     if image_shape is None and not reset and not hasattr(estimator, "n_features_in_"):
@@ -111,7 +119,7 @@ def _is_table(X: Any) -> bool:
     if isinstance(X, list | tuple):
         first = _first(X)
         row = isinstance(first, list | tuple) or getattr(first, "ndim", None) == 1
-        return isinstance(_first(first) if row else first, Number)
+        return isinstance(_first(first), Number) if row else _holds_numbers(X)
     if sparse.issparse(X):
         return True
     if not hasattr(X, "__array__"):
@@ -119,7 +127,14 @@ def _is_table(X: Any) -> bool:
     array = np.asarray(X)
     if array.dtype.kind != "O":
         return array.ndim <= 2 and array.dtype.kind not in "US"
-    return array.ndim <= 2 and array.size > 0 and isinstance(array.flat[-1], Number)
+    return array.ndim <= 2 and _holds_numbers(array.ravel())
+
+
+def _holds_numbers(items: Any) -> bool:
+    # Every item is looked at, since a missing path in a pandas column is a number, NaN.
+    return any(isinstance(item, Number) for item in items) and not any(
+        is_path(item) or isinstance(item, Image.Image) or getattr(item, "ndim", 0) for item in items
+    )
 
 
 def _check_table(estimator: Any, X: Any, reset: bool) -> np.ndarray:

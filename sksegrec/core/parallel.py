@@ -84,7 +84,7 @@ def map_items(
     """
     if memory is not None:
         function = partial(_cached_call, function, fingerprint(function), memory)
-    workers = min(count_workers(n_jobs), len(items))
+    workers = max(1, min(count_workers(n_jobs), len(items)))
     size = max(1, min(_MAX_BLOCK, len(items) // (4 * workers)))
     tasks = (
         delayed(_run_block)(function, items[start : start + size], start)

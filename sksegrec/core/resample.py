@@ -9,7 +9,7 @@ import numpy as np
 from sksegrec.core.jit import compiled
 
 _MAX_ASPECT_RATIO = 16
-_DARKEST_PEAK = 128
+DARKEST_PEAK = 128
 
 
 def working_shape(shape: tuple[int, ...], size: int) -> tuple[int, int]:
@@ -28,7 +28,7 @@ def resample(pixels: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     A very dark image is brightened until its peak is mid-grey, so that rounding keeps its detail.
     """
     peak = int(pixels.max())
-    gain = _DARKEST_PEAK / peak if 0 < peak < _DARKEST_PEAK else 1.0
+    gain = DARKEST_PEAK / peak if 0 < peak < DARKEST_PEAK else 1.0
     rows = np.ascontiguousarray(pixels).reshape(len(pixels), -1)
     rows.flags.writeable = False  # One compiled version serves both kinds of array.
     return _resample(rows, pixels.shape[2], *shape, gain)

@@ -1,0 +1,72 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import scipy.linalg  # noqa: F401  # Loads the second BLAS before any limit is set.
+from joblib import parallel_config
+from threadpoolctl import ThreadpoolController
+
+from sksegrec.core.parallel import count_workers, map_items, single_threaded_blas
+
+BLAS = ThreadpoolController().select(user_api="blas")
+
+
+def blas_threads(_=None):
+    return {library["num_threads"] for library in BLAS.info()}
+
+
+@pytest.fixture
+def two_blas_threads():
+    with BLAS.limit(limits=2):
+        if blas_threads() != {2}:
+            pytest.skip("this BLAS has no thread control")
+        yield
+
+
+@pytest.mark.parametrize("n_jobs", [None, 1, 3])
+@pytest.mark.parametrize("n_items", [0, 1, 70])
+def test_results_come_in_order(n_jobs, n_items):
+    assert list(map_items(str, range(n_items), n_jobs=n_jobs)) == [str(n) for n in range(n_items)]
+
+
+def test_process_backend():
+    with parallel_config("loky", n_jobs=2):
+        assert list(map_items(abs, range(0, -20, -1), n_jobs=None)) == list(range(20))
+
+
+def test_worker_count():
+    with parallel_config(n_jobs=5):
+        assert count_workers(None) == 5
+        assert count_workers(2) == 2
+    with BLAS.limit(limits=1):
+        assert count_workers(None) == 1
+
+
+@pytest.mark.filterwarnings("ignore:.*tasks")
+@pytest.mark.parametrize("n_jobs", [1, 2])
+@pytest.mark.parametrize(("bad", "error"), [("x", ValueError), (None, TypeError)])
+def test_error_names_the_item_and_restores_blas(two_blas_threads, n_jobs, bad, error):
+    with pytest.raises(error, match="Image 37: "), ThreadPoolExecutor(1) as pool:
+        pool.submit(list, map_items(int, [*range(37), bad], n_jobs=n_jobs)).result()
+    assert blas_threads() == {2}
+
+
+def test_blas_is_limited_inside_and_restored_after(two_blas_threads):
+    assert list(map_items(blas_threads, range(4), n_jobs=2)) == [{1}] * 4
+    assert blas_threads() == {2}
+
+
+def test_overlapping_limits_are_restored_by_the_last(two_blas_threads):
+    first, second = single_threaded_blas(), single_threaded_blas()
+    workers = count_workers(None)
+    first.__enter__()
+    with second:
+        first.__exit__(None, None, None)
+        assert blas_threads() == {1}
+        assert count_workers(None) == workers
+    assert blas_threads() == {2}
+
+
+@pytest.mark.parametrize("verbose", [0, 1])
+def test_progress_bar(capsys, verbose):
+    list(map_items(str, range(3), n_jobs=1, verbose=verbose, label="Counting"))
+    assert ("Counting" in capsys.readouterr().err) == bool(verbose)
