@@ -27,9 +27,13 @@ def resample(pixels: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
 
     A very dark image is brightened until its peak is mid-grey, so that rounding keeps its detail.
     """
+    if not pixels.flags.c_contiguous:  # NumPy copies whole channels far faster than short pixels.
+        channels, pixels = np.moveaxis(pixels, 2, 0), np.empty(pixels.shape, np.uint8)
+        for index, channel in enumerate(channels):
+            pixels[:, :, index] = channel
     peak = int(pixels.max())
     gain = DARKEST_PEAK / peak if 0 < peak < DARKEST_PEAK else 1.0
-    rows = np.ascontiguousarray(pixels).reshape(len(pixels), -1)
+    rows = pixels.reshape(len(pixels), -1)
     rows.flags.writeable = False  # One compiled version serves both kinds of array.
     return _resample(rows, pixels.shape[2], *shape, gain)
 
