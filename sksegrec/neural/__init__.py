@@ -1,0 +1,1 @@
+"""Recursive neural networks. Importing the classifier does not load torch; using it does."""

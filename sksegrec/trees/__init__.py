@@ -1,0 +1,1 @@
+"""Multiresolution trees and region-adjacency graphs of images."""
