@@ -16,6 +16,7 @@ __all__ = [
     "RaggedTransformer",
     "StrOptions",
     "draw_seed",
+    "execution",
     "integer_from",
     "real_from",
 ]
@@ -25,6 +26,11 @@ EXECUTION_CONSTRAINTS: dict[str, list[Any]] = {
     "memory": [str, PathLike, Memory, None],
     "verbose": ["verbose"],
 }
+
+
+def execution(estimator: Any, label: str) -> dict[str, Any]:
+    """Return the keywords with which an estimator maps a function over images."""
+    return {name: getattr(estimator, name) for name in EXECUTION_CONSTRAINTS} | {"label": label}
 
 
 def integer_from(low: int, high: int | None = None) -> Interval:

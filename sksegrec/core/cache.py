@@ -11,7 +11,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import cloudpickle
+import cv2
 import numpy as np
+import sklearn
 from joblib import Memory
 from PIL import Image
 
@@ -73,6 +75,7 @@ def _source_fingerprint(function: Any) -> bytes:
 def _code_fingerprint() -> str:
     sources = sorted(Path(__file__).parents[1].rglob("*.py"))
     libraries = [version(name) for name in ("sksegrec", "numpy", "scipy", "numba", "pillow")]
+    libraries += [cv2.__version__, sklearn.__version__]
     return fingerprint(libraries, [source.read_bytes() for source in sources])
 
 

@@ -67,7 +67,7 @@ def check_records(
     estimator: Any,
     X: Any,
     record_type: type[R],
-    from_row: Callable[[np.ndarray], R],
+    from_row: Callable[[np.ndarray], R] | None,
     *,
     reset: bool,
 ) -> Ragged[R]:
@@ -78,7 +78,7 @@ def check_records(
             raise ValueError(f"{type(estimator).__name__} needs at least one image; got none.")
         _forget_table(estimator, reset)
         return X if isinstance(X, Ragged) else Ragged(X)
-    if found is None and _is_table(X):
+    if found is None and from_row is not None and _is_table(X):
         return Ragged(from_row(row) for row in _check_table(estimator, X, reset))
     got = f"the output of {found.made_by}" if found else "images or other raw input"
     raise TypeError(

@@ -6,16 +6,18 @@ from contextlib import contextmanager
 from functools import cache, partial
 from typing import Any, ClassVar, TypeVar
 
+import numpy as np
 from joblib import Parallel, cpu_count, delayed, effective_n_jobs
 from joblib.parallel import get_active_backend
 from threadpoolctl import ThreadpoolController
 from tqdm.auto import tqdm
 
 from sksegrec.core.cache import cached, fingerprint, item_fingerprint
-from sksegrec.core.ragged import Ragged
+from sksegrec.core.ragged import R, Ragged
 
 T = TypeVar("T")
 
+MAX_HELD_IMAGES = 1500
 _MAX_BLOCK = 16
 
 
@@ -82,8 +84,7 @@ def map_items(
     ``function`` must be picklable and hold all that the result depends on, as a ``partial`` of a
     module-level function does: with ``memory`` its fingerprint is part of each item's cache key.
     """
-    if memory is not None:
-        function = partial(_cached_call, function, fingerprint(function), memory)
+    function, items = _from_sources(function, items, memory)
     workers = max(1, min(count_workers(n_jobs), len(items)))
     size = max(1, min(_MAX_BLOCK, len(items) // (4 * workers)))
     tasks = (
@@ -95,6 +96,69 @@ def map_items(
         for block in Parallel(workers, prefer="threads", return_as="generator")(tasks):
             progress.update(len(block))
             yield from block
+
+
+def map_records(
+    function: Callable[[Any], R],
+    items: Sequence[Any] | Ragged[Any],
+    record_type: type[R],
+    *,
+    n_jobs: int | None,
+    memory: Any = None,
+    verbose: int = 0,
+    label: str = "",
+) -> Ragged[R]:
+    """Like `map_items` for a pipeline step's records; a large batch is `Deferred`."""
+    if len(items) > MAX_HELD_IMAGES:
+        return Deferred(*_from_sources(function, items, memory), record_type, n_jobs)
+    return Ragged(
+        map_items(function, items, n_jobs=n_jobs, memory=memory, verbose=verbose, label=label)
+    )
+
+
+class Deferred(Ragged[R]):
+    """A batch too large to hold: its records are computed from their sources when asked for.
+
+    A later step joins its own function to this one, so each worker takes an image from its file
+    to its final result, and a plain ``Pipeline`` streams. ``Ragged(deferred)`` holds it all.
+    """
+
+    def __init__(
+        self, function: Callable[[Any], R], sources: Any, record_type: type[R], n_jobs: int | None
+    ) -> None:
+        self.function, self.sources = function, sources
+        self.record_type, self.n_jobs = record_type, n_jobs
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("values", "shapes", "offsets"):
+            raise AttributeError(name)
+        vars(self).update(vars(Ragged(self)))
+        return vars(self)[name]
+
+    def __len__(self) -> int:
+        return len(self.sources)
+
+    def __iter__(self) -> Iterator[R]:
+        return map_items(self.function, self.sources, n_jobs=self.n_jobs)
+
+    def _record(self, index: int) -> R:
+        return _run_block(self.function, [self.sources[index]], index)[0]
+
+    def _take(self, rows: np.ndarray) -> Ragged[R]:
+        sources = [self.sources[row] for row in rows]
+        return map_records(self.function, sources, self.record_type, n_jobs=self.n_jobs)
+
+
+def _from_sources(function: Callable[[Any], T], items: Any, memory: Any) -> tuple[Any, Any]:
+    if memory is not None:
+        function = partial(_cached_call, function, fingerprint(function), memory)
+    if isinstance(items, Deferred):
+        return partial(_chain, items.function, function), items.sources
+    return function, items
+
+
+def _chain(first: Callable[[Any], Any], second: Callable[[Any], T], item: Any) -> T:
+    return second(first(item))
 
 
 def _cached_call(function: Callable[[Any], T], function_key: str, memory: Any, item: Any) -> T:

@@ -142,14 +142,18 @@ class Ragged(Generic[R]):
             )
             return self[key[0]] if whole_rows else np.asarray(self)[key]
         if isinstance(key, int | np.integer):
-            index = range(len(self))[key]
-            return self.record_type(
-                **{
-                    name: self._flat(name, index).reshape(shapes[index])
-                    for name, shapes in self.shapes.items()
-                }
-            )
-        rows = np.arange(len(self))[key]
+            return self._record(range(len(self))[key])
+        return self._take(np.arange(len(self))[key])
+
+    def _record(self, index: int) -> R:
+        return self.record_type(
+            **{
+                name: self._flat(name, index).reshape(shapes[index])
+                for name, shapes in self.shapes.items()
+            }
+        )
+
+    def _take(self, rows: np.ndarray) -> Ragged[R]:
         return self._like(
             {
                 name: np.concatenate([values[:0], *(self._flat(name, row) for row in rows)])

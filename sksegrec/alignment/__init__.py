@@ -1,0 +1,1 @@
+"""Local alignment of boundary strings, and the kernels built on it."""

@@ -1,0 +1,252 @@
+"""Smith-Waterman alignment of one image's strings with sixteen reference strings at a time.
+
+A *panel* holds sixteen references of similar length as (position, dimension, lane). A *table*
+holds point scores as (reference position, query point, lane). Either score fills the table, and
+one recurrence reads it.
+"""
+
+import numpy as np
+
+from sksegrec.alignment.lanes import LANES, broadcast, if_greater, load, store
+from sksegrec.core.jit import compiled
+
+#: Query points scored together; their sums then fill the vector registers of an AVX2 core.
+TILE = 6
+#: Bins in each of the paper's three cues.
+BINS = 60
+#: Stands for the reciprocal of an empty bin; a product of four still fits in float32.
+EMPTY_BIN = np.float32(1e8)
+MIN_MATCHES = 16
+SHORT_WEIGHT = 0.1
+START, MATCH, SKIP_QUERY, SKIP_REFERENCE = range(4)
+
+_IMPOSSIBLE = -1e3
+
+
+@compiled
+def aligned_buffer(n_vectors: int) -> np.ndarray:
+    """Allocate vectors on cache-line boundaries; a vector across two lines loads at half speed."""
+    buffer = np.empty((n_vectors + 1) * LANES, np.float32)
+    skip = (-np.int64(buffer.ctypes.data) % 64) // 4
+    return buffer[skip : skip + n_vectors * LANES]
+
+
+@compiled
+def align_panels(
+    query: np.ndarray,
+    query_offsets: np.ndarray,
+    query_laps: np.ndarray,
+    first_panels: np.ndarray,
+    panels: np.ndarray,
+    panel_offsets: np.ndarray,
+    lengths: np.ndarray,
+    laps: np.ndarray,
+    paper: bool,
+    gap: float,
+    trail: np.ndarray,
+) -> np.ndarray:
+    """Return the (query string, panel, lane) alignment scores.
+
+    ``query`` has TILE spare rows. String s skips the panels before ``first_panels[s]``, which
+    must not decrease. A lap count of 2 doubles a closed string. ``trail`` is empty, or receives
+    the moves of a single pair.
+    """
+    n_strings, n_panels, dimensions = len(first_panels), len(lengths), query.shape[1]
+    scores = np.zeros((n_strings, n_panels, LANES), np.float32)
+    widest = 1
+    for panel in range(n_panels):
+        for lane in range(LANES):
+            widest = max(widest, int(lengths[panel, lane]) * laps[panel, lane])
+    table = aligned_buffer(widest * len(query))
+    spare = aligned_buffer(widest * len(query) if paper else 0)
+    column = aligned_buffer(8 * len(query) + 2)
+    active = 0
+    for panel in range(n_panels):
+        while active < n_strings and first_panels[active] <= panel:
+            active += 1
+        n_rows = (query_offsets[active] + TILE - 1) // TILE * TILE
+        width = panel_offsets[panel + 1] - panel_offsets[panel]
+        values = panels[panel_offsets[panel] * dimensions * LANES :]
+        if paper:
+            _paper_scores(query, n_rows, values, width, table, spare)
+            width = _unroll(table, n_rows, lengths[panel], laps[panel])
+        else:
+            _products(query, n_rows, values, width, 0, dimensions, table)
+        for string in range(active):
+            start, stop = query_offsets[string], query_offsets[string + 1]
+            best = _recurrence(
+                table[start * LANES :], n_rows, width, stop - start, query_laps[string],
+                load(lengths, panel), gap, paper, column, trail,
+            )  # fmt: skip
+            store(scores, string * n_panels + panel, best)
+    return scores
+
+
+@compiled
+def _products(
+    query: np.ndarray,
+    n_rows: int,
+    panel: np.ndarray,
+    width: int,
+    first: int,
+    last: int,
+    table: np.ndarray,
+) -> None:
+    """Fill the table with inner products over dimensions ``first`` to ``last``."""
+    dimensions = query.shape[1]
+    for j in range(width):
+        for i in range(0, n_rows, TILE):
+            a = b = c = d = e = f = broadcast(0)
+            for k in range(np.uint64(first), np.uint64(last)):
+                reference = load(panel, np.uint64(j * dimensions) + k)
+                a = a + reference * query[i, k]
+                b = b + reference * query[i + 1, k]
+                c = c + reference * query[i + 2, k]
+                d = d + reference * query[i + 3, k]
+                e = e + reference * query[i + 4, k]
+                f = f + reference * query[i + 5, k]
+            at = j * n_rows + i
+            store(table, at, a)
+            store(table, at + 1, b)
+            store(table, at + 2, c)
+            store(table, at + 3, d)
+            store(table, at + 4, e)
+            store(table, at + 5, f)
+
+
+@compiled
+def _paper_scores(
+    query: np.ndarray,
+    n_rows: int,
+    panel: np.ndarray,
+    width: int,
+    table: np.ndarray,
+    spare: np.ndarray,
+) -> None:
+    """Fill the table with the paper's equation 1.
+
+    A point is the shape context's reciprocals, two standardised patches and the shape context's
+    sum. Chi-squared is (sum a + sum b) / 2 - 2 sum 1 / (1/a + 1/b), so empty query bins drop out
+    and four terms share one division.
+    """
+    dimensions = query.shape[1]
+    _products(query, n_rows, panel, width, BINS, 2 * BINS, table)
+    _products(query, n_rows, panel, width, 2 * BINS, 3 * BINS, spare)
+    bins, inverses = np.empty(BINS + 3, np.int64), np.empty(BINS + 3, np.float32)
+    for i in range(n_rows):
+        count = 0
+        for k in range(BINS):
+            bins[count], inverses[count] = k, query[i, k]
+            count += 0 < query[i, k] < EMPTY_BIN
+        for k in range(count, count + 3):
+            bins[k], inverses[k] = 0, EMPTY_BIN
+        for j in range(width):
+            base, at = j * dimensions, j * n_rows + i
+            shared = broadcast(0)
+            for k in range(0, count, 4):
+                w = load(panel, base + bins[k]) + inverses[k]
+                x = load(panel, base + bins[k + 1]) + inverses[k + 1]
+                y = load(panel, base + bins[k + 2]) + inverses[k + 2]
+                z = load(panel, base + bins[k + 3]) + inverses[k + 3]
+                wx, yz = w * x, y * z
+                shared = shared + ((w + x) * yz + (y + z) * wx) / (wx * yz)
+            distance = (load(panel, base + 3 * BINS) + query[i, 3 * BINS]) * 0.5 - shared * 2
+            for correlation in (load(table, at), load(spare, at)):
+                distance = distance + if_greater(correlation, 0, 1 - correlation, 1 + correlation)
+            store(table, at, 0.5 - distance * (1 / 3))
+
+
+@compiled
+def _unroll(table: np.ndarray, n_rows: int, lengths: np.ndarray, laps: np.ndarray) -> int:
+    """Repeat each closed reference's scores for its second lap, and bar what lies past its end."""
+    width = 0
+    for lane in range(LANES):
+        width = max(width, int(lengths[lane]) * laps[lane])
+    chosen = np.zeros(LANES, np.float32)
+    lane = 0
+    while lane < LANES:
+        length, n_laps = int(lengths[lane]), laps[lane]
+        chosen[:] = 0
+        while lane < LANES and lengths[lane] == length and laps[lane] == n_laps:
+            chosen[lane] = 1
+            lane += 1
+        mask = load(chosen, 0)
+        for at in range(length * n_rows, width * n_rows):
+            repeats = at < n_laps * length * n_rows
+            score = load(table, at - length * n_rows) if repeats else broadcast(_IMPOSSIBLE)
+            store(table, at, if_greater(mask, 0, score, load(table, at)))
+    return width
+
+
+@compiled
+def _recurrence(
+    table: np.ndarray,
+    stride: int,
+    width: int,
+    length: int,
+    n_laps: int,
+    reference_lengths: np.ndarray,
+    gap: float,
+    normalised: bool,
+    column: np.ndarray,
+    trail: np.ndarray,
+) -> np.ndarray:
+    """Run the paper's equation 2 for one query string, and return each lane's best score.
+
+    Normalising needs no traceback: each cell carries its path's first cell and number of matches.
+    The same record stops a path after one lap of a doubled string.
+    """
+    height = length * n_laps
+    tracked = normalised or len(trail) > 0
+    zero = broadcast(0)
+    best = best_matches = best_steps = zero
+    for at in range(4 * height if tracked else height):
+        store(column, at, zero)
+    for j in range(width):
+        above = diagonal = zero
+        above_path = diagonal_path = (zero, zero, zero)
+        for i in range(height):
+            left = load(column, i)
+            match = diagonal + load(table, j * stride + (i if i < length else i - length))
+            skip = if_greater(above, left, above, left) - gap
+            value = if_greater(match, 0, match, 0)
+            value = if_greater(skip, value, skip, value)
+            if tracked:
+                at = height + 3 * i
+                left_path = (load(column, at), load(column, at + 1), load(column, at + 2))
+                fresh = (broadcast(i), broadcast(j), zero)
+                path = _choose(diagonal, zero, diagonal_path, fresh)
+                path = (path[0], path[1], path[2] + 1)
+                path = _choose(skip, match, _choose(above, left, above_path, left_path), path)
+                rows, columns, matches = (i + 1) - path[0], (j + 1) - path[1], path[2]
+                best_matches = if_greater(value, best, matches, best_matches)
+                best_steps = if_greater(value, best, rows + columns - matches, best_steps)
+                best = if_greater(value, best, value, best)
+                if len(trail):
+                    move = if_greater(above, left, SKIP_QUERY, SKIP_REFERENCE)
+                    move = if_greater(skip, match, move, if_greater(diagonal, 0, MATCH, START))
+                    store(trail, 2 * (j * height + i), value)
+                    store(trail, 2 * (j * height + i) + 1, move)
+                value = if_greater(
+                    length, rows, if_greater(reference_lengths, columns, value, 0), 0
+                )
+                for part in range(3):
+                    store(column, at + part, path[part])
+                above_path, diagonal_path = path, left_path
+            else:
+                best = if_greater(value, best, value, best)
+            store(column, i, value)
+            above, diagonal = value, left
+    if not normalised:
+        return best
+    best = best / if_greater(best_steps, 1, best_steps, 1)
+    return if_greater(MIN_MATCHES, best_matches, best * SHORT_WEIGHT, best)
+
+
+@compiled
+def _choose(left: np.ndarray, right: np.ndarray, then: tuple, otherwise: tuple) -> tuple:
+    return (
+        if_greater(left, right, then[0], otherwise[0]),
+        if_greater(left, right, then[1], otherwise[1]),
+        if_greater(left, right, then[2], otherwise[2]),
+    )

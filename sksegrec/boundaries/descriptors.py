@@ -1,0 +1,149 @@
+"""The cues that describe a boundary point, and how their indices move with the image's pose."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from sksegrec.boundaries import feature_maps
+from sksegrec.boundaries.feature_maps import ORIENTATIONS
+from sksegrec.boundaries.polar import PolarGrid, pool, shape_contexts
+from sksegrec.core.jit import compiled
+from sksegrec.core.ragged import offsets_of
+
+DEFAULT_CUES = ("gradient", "coarse_gradient", "colour")
+PAPER_CUES = ("shape_context", "gabor", "grey")
+#: A wider map, such as a network's, already describes its surroundings: it is read at the point.
+MAX_POOLED_CHANNELS = 32
+
+_PAPER_GRID = PolarGrid((4.0, 6.6, 11.0, 18.0, 30.0, 50.0), n_angles=10, spread=0.25)
+_CUSTOM_GRID = PolarGrid((5.0, 12.0, 24.0, 44.0), centre=2.0)
+_POINT_GRID = PolarGrid((), centre=0.0)
+
+
+@dataclass(frozen=True)
+class _Cue:
+    grid: PolarGrid
+    feature_map: Callable[[np.ndarray], np.ndarray] | None = None
+    weight: float = 1.0
+    oriented: bool = False
+    compressed: bool = False
+
+
+_CUES = {
+    "gradient": _Cue(
+        PolarGrid((4.0, 9.0, 18.0, 34.0), spread=0.33, centre=0.66),
+        feature_maps.fine_orientations,
+        oriented=True,
+    ),
+    "coarse_gradient": _Cue(
+        PolarGrid((8.0, 20.0, 44.0)), feature_maps.coarse_orientations, weight=0.7, oriented=True
+    ),
+    "colour": _Cue(
+        PolarGrid((8.0, 20.0), centre=1.2), feature_maps.chroma, weight=0.036, compressed=True
+    ),
+    "shape_context": _Cue(_PAPER_GRID),
+    "gabor": _Cue(_PAPER_GRID, feature_maps.gabor_energy),
+    "grey": _Cue(_PAPER_GRID, feature_maps.grey),
+}
+# What `cue_name` calls the cues that have no entry above.
+_OTHER_CUES = {"pooled_map": _Cue(_CUSTOM_GRID), "point_map": _Cue(_POINT_GRID)}
+_OTHER_CUES["sequence"] = _OTHER_CUES["point_map"]
+
+
+def resolve_cues(descriptors: Any) -> tuple[Any, ...]:
+    """Turn the extractor's ``descriptors`` parameter into a tuple of names and callables."""
+    if descriptors in ("default", "paper"):
+        return DEFAULT_CUES if descriptors == "default" else PAPER_CUES
+    cues = tuple(descriptors) if isinstance(descriptors, list | tuple) else (descriptors,)
+    if not cues or not all(callable(cue) or cue in list(_CUES) for cue in cues):
+        raise ValueError(
+            f"descriptors must be 'default', 'paper', or callables and names from {list(_CUES)}; "
+            f"got {descriptors!r}."
+        )
+    return cues
+
+
+def describe(
+    cue: Any,
+    image: np.ndarray,
+    boundary_levels: np.ndarray,
+    points: np.ndarray,
+    frames: np.ndarray,
+    lengths: np.ndarray,
+    closed: np.ndarray,
+) -> tuple[str, np.ndarray]:
+    """Return a cue's name and its (n_points, width) values at complex ``points``."""
+    if callable(cue):
+        feature_map = _checked_map(cue(image / np.float32(255)))
+        name = "pooled_map" if feature_map.shape[2] <= MAX_POOLED_CHANNELS else "point_map"
+        cells = pool(feature_map, _OTHER_CUES[name].grid, points, frames, image.shape)
+        return name, cells.reshape(len(points), -1)
+    spec = _CUES[cue]
+    if spec.feature_map is None:
+        cuts = offsets_of(lengths)[1:-1]
+        strings = zip(np.split(points, cuts), np.split(frames, cuts), closed.tolist(), strict=True)
+        return cue, np.vstack([shape_contexts(boundary_levels, spec.grid, *s) for s in strings])
+    cells = pool(spec.feature_map(image), spec.grid, points, frames, image.shape)
+    if spec.oriented:
+        _turn_and_sharpen(cells, np.angle(frames), np.float32(spec.weight))
+    elif spec.compressed:
+        cells = np.copysign(np.sqrt(np.abs(cells)), cells) * np.float32(spec.weight)
+    return cue, cells.reshape(len(points), -1)
+
+
+def _checked_map(values: Any) -> np.ndarray:
+    feature_map = np.array(values, dtype=np.float32, order="C")
+    if feature_map.ndim not in (2, 3) or not feature_map.size:
+        raise ValueError(f"A descriptor must return (h, w) or (h, w, C); got {feature_map.shape}.")
+    if not np.isfinite(feature_map).all():
+        raise ValueError("The descriptor returned NaN or infinity.")
+    return np.atleast_3d(feature_map)
+
+
+@compiled
+def _turn_and_sharpen(cells: np.ndarray, angles: np.ndarray, weight: float) -> None:
+    """Express each orientation histogram in its point's frame; take roots, less half their mean.
+
+    The mean only says how busy a cell is, and at full weight it would outvote the orientations.
+    """
+    roots = np.empty(ORIENTATIONS, np.float32)
+    for point in range(len(cells)):
+        shift = (angles[point] * ORIENTATIONS / np.pi) % ORIENTATIONS
+        whole = int(shift)
+        part = np.float32(shift - whole)
+        for cell in range(cells.shape[1]):
+            total = np.float32(0)
+            for i in range(ORIENTATIONS):
+                low = cells[point, cell, (i + whole) % ORIENTATIONS]
+                high = cells[point, cell, (i + whole + 1) % ORIENTATIONS]
+                roots[i] = weight * np.sqrt(max(low + part * (high - low), np.float32(0)))
+                total += roots[i]
+            for i in range(ORIENTATIONS):
+                cells[point, cell, i] = roots[i] - total * np.float32(0.5 / ORIENTATIONS)
+
+
+def n_rotations(cues: Sequence[str]) -> int:
+    """Return the number of turns that are index shifts for all of these cues."""
+    return int(np.gcd.reduce([(_CUES | _OTHER_CUES)[cue].grid.n_angles for cue in cues]))
+
+
+@lru_cache
+def posed_columns(
+    cues: tuple[str, ...], widths: tuple[int, ...], turn: int, mirrored: bool
+) -> np.ndarray:
+    """Return the column order that describes the image mirrored, then turned by ``turn`` steps."""
+    columns = []
+    for name, width, start in zip(cues, widths, offsets_of(widths), strict=False):
+        cue = (_CUES | _OTHER_CUES)[name]
+        steps = turn * cue.grid.n_angles // n_rotations(cues)
+        n_channels = width // cue.grid.n_cells
+        channels = np.arange(n_channels)
+        if cue.oriented:
+            channels -= steps * 2 * ORIENTATIONS // cue.grid.n_angles
+            channels = (-channels if mirrored else channels) % ORIENTATIONS
+        cells = cue.grid.posed_cells(steps, mirrored)
+        columns.append(start + (n_channels * cells[:, None] + channels).ravel())
+    return np.concatenate(columns)

@@ -1,0 +1,255 @@
+"""The estimator that turns segmentations into strings of descriptors."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, ClassVar, Self
+
+import cv2
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from sksegrec.boundaries.bag import MAX_STRING_POINTS, StringBag, quantise
+from sksegrec.boundaries.descriptors import describe, resolve_cues
+from sksegrec.boundaries.own_masks import boundary_levels_of, is_masked_image, read_label_maps
+from sksegrec.boundaries.tracing import Curve, central_circle, sample_curve, trace_curves
+from sksegrec.core.base import (
+    EXECUTION_CONSTRAINTS,
+    RaggedTransformer,
+    StrOptions,
+    execution,
+    integer_from,
+    real_from,
+)
+from sksegrec.core.images import load_working_image
+from sksegrec.core.inputs import check_images, check_records, record_type_of
+from sksegrec.core.parallel import map_records
+from sksegrec.core.ragged import Ragged
+from sksegrec.segmentation.ensemble import WORKING_SIZE, SegmentationEnsemble, Segmentations
+from sksegrec.segmentation.features import blur
+
+
+class BoundaryStringExtractor(RaggedTransformer):
+    """Trace the boundaries of each image's segments, and describe points along them.
+
+    Takes the output of `SegmentationEnsemble`; or plain images, which get the default ensemble;
+    or ``(image, mask)`` pairs, where a mask is a boolean array, a label map, a stack of either,
+    or a picture file. Nothing is learned across images.
+
+    Parameters
+    ----------
+    descriptors : "default", "paper", callable, or a sequence of cues, default="default"
+        "default" is ``("gradient", "coarse_gradient", "colour")``, and "paper" is
+        ``("shape_context", "gabor", "grey")``. A callable takes the (H, W, 3) float working image
+        and returns a dense (h, w, C) map that covers it, at any resolution. A map of up to 32
+        channels is pooled over a polar grid round each point; a wider one is read at the point.
+    max_strings : int, default=24
+        The most salient strings are kept, up to this many an image.
+    spacing : float, default=8
+        Distance between points, in working pixels. A string has at most 256 points.
+    min_length : float, default=24
+        Shorter boundaries are dropped, in working pixels.
+    max_overlap : float, default=0.9
+        A boundary is dropped when more salient ones cover more than this share of it.
+    min_stability : float, default=0
+        Less stable segmentations are ignored, except for an image's most stable one.
+    frame : {"upright", "radial"}, default="upright"
+        "radial" turns each descriptor to face away from the centre of the boundaries, which
+        makes it invariant to rotation.
+    image_shape : tuple of int, default=None
+        The shape of the images when ``X`` is a 2-D array of flattened ones.
+    n_jobs : int, default=None
+        Number of workers. None follows `joblib.parallel_config`, or else uses every core.
+    memory : path or joblib.Memory, default=None
+        Where to cache each image's result.
+    verbose : int, default=0
+        Whether to show a progress bar.
+
+    Attributes
+    ----------
+    ensemble_ : SegmentationEnsemble
+        The ensemble that plain images get.
+
+    Examples
+    --------
+    >>> from sksegrec import BoundaryStringExtractor
+    >>> from sksegrec.datasets import make_objects
+    >>> scenes = make_objects(1)
+    >>> BoundaryStringExtractor().fit_transform(list(zip(scenes.images, scenes.masks)))
+    Ragged(5 x StringBag)
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "descriptors": [str, callable, list, tuple],
+        "max_strings": [integer_from(1)],
+        "spacing": [real_from(1)],
+        "min_length": [real_from(0)],
+        "max_overlap": [real_from(0, 1)],
+        "min_stability": [real_from(0, 1)],
+        "frame": [StrOptions({"upright", "radial", "tangent"})],
+        "image_shape": [tuple, list, None],
+        **EXECUTION_CONSTRAINTS,
+    }
+
+    def __init__(
+        self,
+        descriptors: Any = "default",
+        *,
+        max_strings: int = 24,
+        spacing: float = 8,
+        min_length: float = 24,
+        max_overlap: float = 0.9,
+        min_stability: float = 0,
+        frame: str = "upright",
+        image_shape: tuple[int, ...] | None = None,
+        n_jobs: int | None = None,
+        memory: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self.descriptors = descriptors
+        self.max_strings = max_strings
+        self.spacing = spacing
+        self.min_length = min_length
+        self.max_overlap = max_overlap
+        self.min_stability = min_stability
+        self.frame = frame
+        self.image_shape = image_shape
+        self.n_jobs = n_jobs
+        self.memory = memory
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Check the parameters and the form of ``X``."""
+        self._validate_params()
+        resolve_cues(self.descriptors)
+        self._check_input(X, reset=True)
+        self.ensemble_ = SegmentationEnsemble().fit([np.zeros((2, 2))])
+        return self
+
+    def transform(self, X: Any) -> Ragged[StringBag]:
+        """Return the `StringBag` of each item in ``X``."""
+        check_is_fitted(self)
+        recipe = _Recipe(
+            cues=resolve_cues(self.descriptors),
+            max_strings=self.max_strings,
+            spacing=self.spacing,
+            min_length=self.min_length,
+            max_overlap=self.max_overlap,
+            min_stability=self.min_stability,
+            frame=self.frame,
+        )
+        extract = partial(_extract, recipe, self.ensemble_.segmenter())
+        items = self._check_input(X, reset=False)
+        return map_records(extract, items, StringBag, **execution(self, "Describing"))
+
+    def _check_input(self, X: Any, *, reset: bool) -> Any:
+        if record_type_of(X) is Segmentations:
+            return check_records(self, X, Segmentations, None, reset=reset)
+        return check_images(self, X, reset=reset, image_shape=self.image_shape)
+
+
+@dataclass(frozen=True)
+class _Recipe:
+    cues: tuple[Any, ...]
+    max_strings: int
+    spacing: float
+    min_length: float
+    max_overlap: float
+    min_stability: float
+    frame: str
+
+
+def _extract(recipe: _Recipe, segment: Any, item: Any) -> StringBag:
+    if is_masked_image(item):
+        image, original_shape = load_working_image(item[0], WORKING_SIZE)
+        label_maps = read_label_maps(item[1], original_shape, image.shape)
+        levels = boundary_levels_of(label_maps)
+        masks = [
+            (source, (labels == label).view(np.uint8))
+            for source, labels in enumerate(label_maps)
+            for label in range(1, int(labels.max()) + 1)
+        ]
+    else:
+        item = item if isinstance(item, Segmentations) else segment(item)
+        image, original_shape, levels = item.image, item.original_shape, item.boundary_levels
+        n_stable = max(1, int((item.stability >= recipe.min_stability).sum()))
+        masks = [
+            (source, _smooth_mask(item.labels[source], mode))
+            for source in range(n_stable)
+            for mode in range(item.n_modes[source])
+        ]
+    curves = trace_curves(
+        masks,
+        levels,
+        max_curves=recipe.max_strings,
+        min_length=recipe.min_length,
+        max_overlap=recipe.max_overlap,
+    )
+    return _describe_curves(
+        recipe, curves or [central_circle(image.shape)], image, np.array(original_shape), levels
+    )
+
+
+def _smooth_mask(labels: np.ndarray, mode: int) -> np.ndarray:
+    return (blur((labels == mode) * np.uint8(255), 1.5) > 127).view(np.uint8)
+
+
+def _describe_curves(
+    recipe: _Recipe,
+    curves: list[Curve],
+    image: np.ndarray,
+    original_shape: np.ndarray,
+    levels: np.ndarray,
+) -> StringBag:
+    strings = [sample_curve(c, image.shape, recipe.spacing, MAX_STRING_POINTS) for c in curves]
+    lengths = np.array([len(string) for string in strings])
+    closed = np.array([curve.closed for curve in curves])
+    points = np.concatenate(strings)
+    as_complex = points.view(np.complex64).ravel()
+    positions, frames = _positions_and_frames(as_complex, image.shape, recipe.frame, lengths)
+    names, parts = zip(
+        *(describe(cue, image, levels, as_complex, frames, lengths, closed) for cue in recipe.cues),
+        strict=True,
+    )
+    codes, scales = quantise(np.hstack(parts))
+    outlines = [cv2.approxPolyDP(curve.outline, 0.5, True).reshape(-1, 2) for curve in curves]
+    return StringBag(
+        image=image,
+        original_shape=original_shape,
+        lengths=lengths,
+        closed=closed,
+        salience=np.array([curve.salience for curve in curves]),
+        source=np.array([curve.source for curve in curves]),
+        points=points,
+        positions=positions,
+        codes=codes,
+        scales=scales,
+        cues=np.array(names),
+        cue_widths=np.array([part.shape[1] for part in parts]),
+        outlines=np.concatenate(outlines).astype(np.int16),
+        outline_lengths=np.array([len(outline) for outline in outlines]),
+    )
+
+
+def _positions_and_frames(
+    points: np.ndarray, shape: tuple[int, ...], frame: str, lengths
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each point's offset from the centre in its own frame, and the frame's rotation."""
+    height, width = shape[:2]
+    size = (height * width) ** 0.5
+    # Photographers centre their subject and boundaries cluster on it; each alone is less reliable.
+    offsets = points - (points.mean() + complex(width - 1, height - 1) / 2) / 2
+    if frame == "upright":
+        frames = np.ones(len(points), np.complex64)
+        positions = [offsets.real / (width * size) ** 0.5, offsets.imag / (height * size) ** 0.5]
+    elif frame == "tangent":
+        t = np.concatenate(
+            [np.gradient(p) if len(p) > 1 else p for p in np.split(points, np.cumsum(lengths)[:-1])]
+        )
+        frames = np.exp(1j * np.angle(t)).astype(np.complex64)
+        o = offsets * frames.conj() / size
+        positions = [o.real, o.imag]
+    else:
+        # Outwards is the frame's y axis, so a mirror flips x in either kind of frame.
+        frames = np.exp(1j * (np.angle(offsets) - np.pi / 2)).astype(np.complex64)
+        positions = [np.zeros(len(points)), np.abs(offsets) / size]
+    return np.column_stack(positions).astype(np.float32), frames

@@ -1,0 +1,89 @@
+"""Dense (h, w, channels) maps of an image, from which the descriptors are pooled."""
+
+from functools import cache
+
+import cv2
+import numpy as np
+
+from sksegrec.core.jit import vectorised
+from sksegrec.segmentation.features import blur
+
+ORIENTATIONS = 8
+
+
+def fine_orientations(image: np.ndarray) -> np.ndarray:
+    """Locally normalised colour-gradient energy in eight unsigned orientations."""
+    return _orientations(blur(image.astype(np.float32), 0.7), window=6.0, floor=5.0)
+
+
+def coarse_orientations(image: np.ndarray) -> np.ndarray:
+    """The same at half the resolution, with texture smoothed away."""
+    height, width = image.shape[:2]
+    size = ((width + 1) // 2, (height + 1) // 2)
+    half = cv2.resize(image, size, interpolation=cv2.INTER_AREA).astype(np.float32)
+    return _orientations(blur(half, 1.2), window=6.0, floor=5.0)
+
+
+def chroma(image: np.ndarray) -> np.ndarray:
+    """CIELAB's a and b."""
+    return cv2.cvtColor(image, cv2.COLOR_RGB2Lab)[:, :, 1:] - np.float32(128)
+
+
+def grey(image: np.ndarray) -> np.ndarray:
+    """Intensity, from 0 to 1."""
+    return cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)[:, :, None] / np.float32(255)
+
+
+def gabor_energy(image: np.ndarray) -> np.ndarray:
+    """The magnitudes of Gabor responses in four orientations, summed."""
+    intensity = grey(image)
+    responses = [cv2.filter2D(intensity, -1, kernel) for kernel in _gabor_bank()]
+    return np.sum(np.hypot(responses[::2], responses[1::2]), axis=0)[:, :, None]
+
+
+@cache
+def _gabor_bank() -> list[np.ndarray]:
+    kernels = [
+        cv2.getGaborKernel((7, 7), 1.5, angle, 4.0, 1.0, phase, cv2.CV_32F)
+        for angle in np.arange(4) * np.pi / 4
+        for phase in (0, np.pi / 2)
+    ]
+    return [(kernel - kernel.mean()) / np.abs(kernel).sum() for kernel in kernels]
+
+
+def _orientations(smooth: np.ndarray, window: float, floor: float) -> np.ndarray:
+    along_x, along_y = _strongest_gradient(
+        cv2.Sobel(smooth, -1, 1, 0, ksize=1), cv2.Sobel(smooth, -1, 0, 1, ksize=1)
+    )
+    magnitude, angle = cv2.cartToPolar(along_x, along_y)
+    magnitude /= np.sqrt(blur(magnitude * magnitude, window)) + floor
+    return _bin_by_angle(magnitude, angle)
+
+
+@vectorised
+def _strongest_gradient(along_x: np.ndarray, along_y: np.ndarray) -> np.ndarray:
+    height, width, _ = along_x.shape
+    out = np.empty((2, height, width), np.float32)
+    for y in range(height):
+        for x in range(width):
+            best, best_x, best_y = np.float32(-1), np.float32(0), np.float32(0)
+            for channel in range(3):
+                dx, dy = along_x[y, x, channel], along_y[y, x, channel]
+                if dx * dx + dy * dy > best:
+                    best, best_x, best_y = dx * dx + dy * dy, dx, dy
+            out[0, y, x], out[1, y, x] = best_x, best_y
+    return out
+
+
+@vectorised
+def _bin_by_angle(magnitude: np.ndarray, angle: np.ndarray) -> np.ndarray:
+    height, width = magnitude.shape
+    out = np.zeros((height, width, ORIENTATIONS), np.float32)
+    for y in range(height):
+        for x in range(width):
+            position = angle[y, x] * np.float32(ORIENTATIONS / np.pi)
+            below = int(position)
+            upper = magnitude[y, x] * (position - np.float32(below))
+            out[y, x, below % ORIENTATIONS] = magnitude[y, x] - upper
+            out[y, x, (below + 1) % ORIENTATIONS] = upper
+    return out

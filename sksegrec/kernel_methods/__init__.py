@@ -1,0 +1,1 @@
+"""Discriminant analysis and mixtures in a kernel's space, on plain arrays."""

@@ -1,0 +1,1 @@
+"""Foreground learning, the two recognisers of Roth and Ommer, and explanations."""

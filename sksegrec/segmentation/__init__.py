@@ -1,0 +1,1 @@
+"""Ensembles of low-level segmentations (Roth and Ommer, section 2)."""
