@@ -9,9 +9,11 @@ from sksegrec.core.images import load_image
 from sksegrec.core.ragged import Ragged
 from sksegrec.kernel_methods.discriminant import KernelDiscriminant
 from sksegrec.neural.classifier import RecursiveNNClassifier
+from sksegrec.persistence import load_model, save_model
 from sksegrec.presets.boundaries import make_boundary_pipeline
 from sksegrec.presets.trees import make_tree_pipeline
 from sksegrec.recognition.explanation import explain
+from sksegrec.recognition.foreground import KernelGMMForeground
 from sksegrec.segmentation.ensemble import SegmentationEnsemble, Segmentations
 from sksegrec.trees.builder import MRTBuilder
 from sksegrec.trees.graph import Graph
@@ -23,6 +25,7 @@ __all__ = [
     "BoundaryStringExtractor",
     "Graph",
     "KernelDiscriminant",
+    "KernelGMMForeground",
     "MRTBuilder",
     "Ragged",
     "RecursiveNNClassifier",
@@ -31,6 +34,8 @@ __all__ = [
     "StringBag",
     "explain",
     "load_image",
+    "load_model",
     "make_boundary_pipeline",
     "make_tree_pipeline",
+    "save_model",
 ]

@@ -1,0 +1,73 @@
+"""Write this release's model files: ``python -m tests.persistence.write_fixtures``.
+
+There is one for each preset, and one for each public estimator that no preset holds. The folders
+of earlier releases are never rewritten.
+"""
+
+import shutil
+from inspect import isclass
+from pathlib import Path
+
+import numpy as np
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.pipeline import make_pipeline
+
+import sksegrec
+from sksegrec.datasets import make_objects
+from sksegrec.presets import boundaries, trees
+
+FIXTURES = Path(__file__).parent / "fixtures"
+TINY = {
+    "size": 40,
+    "n_segmentations": 10,
+    "max_strings": 4,
+    "min_length": 10,
+    "n_components": 8,
+    "n_centres": 8,
+    "n_states": 4,
+    "n_prototypes": 32,
+    "max_epochs": 3,
+    "n_jobs": 1,
+}
+
+
+def shrink(model):
+    """Lower every size parameter of a model to its value in TINY."""
+    names = {name: name.rpartition("__")[2] for name in model.get_params()}
+    return model.set_params(**{name: TINY[last] for name, last in names.items() if last in TINY})
+
+
+def public_estimators():
+    values = (getattr(sksegrec, name) for name in sksegrec.__all__)
+    return [value for value in values if isclass(value) and issubclass(value, BaseEstimator)]
+
+
+def tiny_models():
+    models = {f"boundary-{p}": sksegrec.make_boundary_pipeline(p) for p in boundaries.PRESETS}
+    tree_presets = getattr(trees, "PRESETS", None) or trees._PRESETS
+    models |= {f"tree-{p}": sksegrec.make_tree_pipeline(p) for p in tree_presets}
+    covered = {type(step) for model in models.values() for step in model}
+    for cls in public_estimators():
+        if cls not in covered:  # It is taken to work on bags, as a classifier or a filter.
+            default = list(sksegrec.make_boundary_pipeline())
+            rest = [] if is_classifier(cls()) else default[2:]
+            models[cls.__name__] = make_pipeline(*default[:2], cls(), *rest)
+    return {name: shrink(model) for name, model in models.items()}
+
+
+def main():
+    folder = FIXTURES / sksegrec.__version__
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    X, y = make_objects(5, n_classes=3, size=40, n_distractors=0, return_X_y=True)
+    np.save(folder / "images.npy", X[9:])
+    for name, model in tiny_models().items():
+        model.fit(X[:9], y[:9])
+        path = folder / f"{name}.skops"
+        sksegrec.save_model(model, path)
+        np.savez(path.with_suffix(".npz"), classes=model.classes_, proba=model.predict_proba(X[9:]))
+        print(f"{path.name}: {path.stat().st_size // 1000} kB")
+
+
+if __name__ == "__main__":
+    main()
