@@ -1,0 +1,84 @@
+"""What one image says about where its object is, before anything is learned.
+
+Background tends to reach the image's border, in place and in colour. The cues work on a
+half-resolution copy.
+"""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from scipy.ndimage import gaussian_filter
+from scipy.special import expit
+
+from sksegrec.boundaries.bag import StringBag
+from sksegrec.core.jit import compiled
+from sksegrec.core.ragged import offsets_of
+
+_BIN_WIDTHS = np.array([24, 10, 10])
+_BIN_COUNTS = (11, 26, 26)
+_BORDER = 4
+_BARRIER_WEIGHT, _COLOUR_WEIGHT, _OFFSET = 2.2, 0.7, -2.4
+
+
+class Scene(NamedTuple):
+    """A bag's half-resolution Lab image, colour bins, points and unlearned object log-odds."""
+
+    lab: np.ndarray
+    bins: np.ndarray
+    points: np.ndarray
+    log_odds: np.ndarray
+
+
+def read_scene(bag: StringBag) -> Scene:
+    """Score each pixel by the barrier between it and the border, and by its colour's rarity there."""
+    height, width = ((side + 1) // 2 for side in bag.image.shape[:2])
+    small = cv2.resize(bag.image, (width, height), interpolation=cv2.INTER_AREA)
+    lab = cv2.cvtColor(small, cv2.COLOR_RGB2Lab)
+    bins = np.ravel_multi_index(tuple(np.moveaxis(lab // _BIN_WIDTHS, 2, 0)), _BIN_COUNTS)
+    barrier = np.sum([minimum_barrier(channel) for channel in cv2.split(lab)], axis=0)
+    barrier = np.sqrt(barrier / (np.sqrt(np.mean(barrier**2)) + 1e-6))
+    border = np.ones((height, width))
+    border[_BORDER:-_BORDER, _BORDER:-_BORDER] = 0
+    rarity = colour_log_ratio(bins, np.ones_like(border), border)
+    points = np.minimum(bag.points // 2, [width - 1, height - 1]).astype(np.int32)
+    return Scene(lab, bins, points, _BARRIER_WEIGHT * barrier + _COLOUR_WEIGHT * rarity + _OFFSET)
+
+
+def colour_log_ratio(bins: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Return how much likelier each pixel's colour is under one pixel weighting than another."""
+
+    def density(weights: np.ndarray) -> np.ndarray:
+        counts = np.bincount(bins.ravel(), weights.ravel(), np.prod(_BIN_COUNTS))
+        smooth = gaussian_filter(counts.reshape(_BIN_COUNTS), 0.5, radius=1).ravel()
+        return smooth[bins] / (counts.sum() + 1e-9) + 3e-4
+
+    return np.log(density(first) / density(second))
+
+
+def string_objectness(bag: StringBag) -> np.ndarray:
+    """Return each string's prior probability of lying on the object."""
+    scene = read_scene(bag)
+    nearby = cv2.dilate(expit(scene.log_odds), np.ones((5, 5), np.uint8))
+    at_points = nearby[scene.points[:, 1], scene.points[:, 0]]
+    means = np.add.reduceat(at_points, offsets_of(bag.lengths)[:-1]) / bag.lengths
+    return 0.1 + 0.8 * means**2
+
+
+@compiled
+def minimum_barrier(values: np.ndarray) -> np.ndarray:
+    """Approximate, in raster scans, the least range of values on a path to the border."""
+    height, width = values.shape
+    highest, lowest = values.astype(np.int32), values.astype(np.int32)
+    barrier = np.zeros((height, width), np.float32)
+    barrier[1:-1, 1:-1] = np.inf
+    for step in (1, -1, 1, -1):
+        for row in range(1, height - 1):
+            for column in range(1, width - 1):
+                y, x = (row, column) if step == 1 else (height - 1 - row, width - 1 - column)
+                for before in ((y - step, x), (y, x - step)):
+                    high = max(highest[before], values[y, x])
+                    low = min(lowest[before], values[y, x])
+                    if high - low < barrier[y, x]:
+                        barrier[y, x], highest[y, x], lowest[y, x] = high - low, high, low
+    return barrier
