@@ -31,7 +31,7 @@ class RecursiveNNClassifier(ClassifierMixin, BaseEstimator):
 
     Parameters
     ----------
-    n_states : int, default=32
+    n_states : int, default=31
         The paper's n. Phi and f have n + 1 hidden units, and g has n - 2.
     aggregation : {"mean", "sum"}, default="mean"
         How the children's contributions are combined. The paper sums them.
@@ -45,7 +45,7 @@ class RecursiveNNClassifier(ClassifierMixin, BaseEstimator):
         One network for all classes, or the paper's pool of one network a class.
     max_epochs : int, default=30
         The number of passes over the training graphs, unless training stops early.
-    batch_size : int, default=16
+    batch_size : int, default=32
         The most graphs in one step.
     learning_rate : float, default=0.01
         AdamW's first step size; it falls to zero along a cosine.
@@ -121,14 +121,14 @@ class RecursiveNNClassifier(ClassifierMixin, BaseEstimator):
 
     def __init__(
         self,
-        n_states: int = 32,
+        n_states: int = 31,
         *,
         aggregation: str = "mean",
         readout: str = "prototypes",
         n_prototypes: int = 4096,
         multi_class: str = "softmax",
         max_epochs: int = 30,
-        batch_size: int = 16,
+        batch_size: int = 32,
         learning_rate: float = 0.01,
         weight_decay: float = 0.01,
         early_stopping: bool = False,
@@ -171,7 +171,8 @@ class RecursiveNNClassifier(ClassifierMixin, BaseEstimator):
             raise ValueError(f"Class weights must be positive; got {self.class_weight}.")
         by_class = by_class / by_class[targets].mean()
         random = np.random.default_rng(draw_seed(self.random_state))
-        self.node_scaling_ = standardiser(table.node_labels)
+        # Roots count for half: beside the many small regions they would be saturating outliers.
+        self.node_scaling_ = standardiser(table.node_labels, table.node_labels[table.is_root])
         self.edge_scaling_ = standardiser(table.edge_labels)
         weights, self.history_ = self._train(table, targets, by_class, random)
         self.readout_ = None
@@ -224,7 +225,8 @@ class RecursiveNNClassifier(ClassifierMixin, BaseEstimator):
     def node_states(self, X: Any) -> list[np.ndarray]:
         """Return each graph's (n_nodes, n_states) states; a pool's stand side by side."""
         table = self._table(X)
-        return [nodes[:, table.widths[0] :] for nodes in self._pool(self.weights_).nodes(table)]
+        graphs = self._pool(self.weights_).nodes(table)
+        return [nodes[:, 1 + table.widths[0] :].copy() for nodes in graphs]
 
     def explain(self, X: Any, target: Any = None) -> list[np.ndarray]:
         """Return how much each node of each graph speaks for a class.
@@ -241,9 +243,8 @@ class RecursiveNNClassifier(ClassifierMixin, BaseEstimator):
         Returns
         -------
         list of ndarray of shape (n_nodes,)
-            Shares of the class's logit, less the mean of all logits. With prototypes they sum to
-            its excess over an average training graph's. With ``readout="root"`` they are
-            integrated gradients, from the same graph with average node labels.
+            Integrated gradients of the class's logit, less the mean of all logits. They sum to
+            about its excess over that of the same graph with average node labels.
         """
         table = self._table(X)
         if target is None:
@@ -255,12 +256,10 @@ class RecursiveNNClassifier(ClassifierMixin, BaseEstimator):
             wanted = matches.argmax(axis=1)
         contrasts = np.eye(len(self.classes_))[wanted] - 1 / len(self.classes_)
         pool = self._pool(self.weights_)
-        if self.readout_ is None:
-            return [pool.integrated_gradients(table, *item) for item in enumerate(contrasts)]
         with single_threaded_blas():
             return [
-                prototypes.contributions(self.readout_, nodes, self.readout_["coef"] @ contrast)
-                for nodes, contrast in zip(pool.nodes(table), contrasts, strict=True)
+                pool.integrated_gradients(table, row, contrast, self.readout_)
+                for row, contrast in enumerate(contrasts)
             ]
 
     def _table(self, X: Any) -> GraphTable:

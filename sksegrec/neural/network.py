@@ -19,6 +19,8 @@ from torch.nn.functional import embedding_bag, pad
 
 from sksegrec.neural.batching import Batch
 
+aten = torch.ops.aten
+
 _LABEL_GAIN = 0.3
 
 
@@ -67,14 +69,14 @@ class RecursiveNetwork(torch.nn.Module):
         The output layers of Phi and f are linear, so each is folded into the layer that reads it.
         """
         w = dict(self.weights)
-        degrees = batch.edge_starts.diff().to(batch.node_labels.dtype)
-        shares = 1 / degrees.clamp(min=1) if self.aggregation == "mean" else degrees.sign()
-        node_inputs = torch.addmm(w["f_label_bias"], batch.node_labels, w["f_label"])
-        node_inputs.addmm_((degrees * shares)[:, None], w["phi_out_bias"][None] @ w["f_children"])
+        node_inputs = (batch.node_labels @ w["f_label"]).add_(w["f_label_bias"])
         edge_bias = w["phi_edge_bias"] + w["f_out_bias"] @ w["phi_state"]
-        edge_inputs = torch.addmm(edge_bias, batch.edge_labels, w["phi_edge"])
-        to_edge, to_node = w["f_out"] @ w["phi_state"], w["phi_out"] @ w["f_children"]
-        return _Recursion.apply(node_inputs, edge_inputs, to_edge, to_node, shares, batch)
+        edge_inputs = (batch.edge_labels @ w["phi_edge"]).add_(edge_bias)
+        to_edge = w["f_out"] @ w["phi_state"]
+        to_node, per_child = w["phi_out"] @ w["f_children"], w["phi_out_bias"] @ w["f_children"]
+        return _Recursion.apply(
+            node_inputs, edge_inputs, to_edge, to_node, per_child, batch, self.aggregation
+        )
 
 
 def initial_weights(
@@ -107,7 +109,7 @@ def initial_weights(
 
 
 class _Recursion(torch.autograd.Function):
-    """The two hidden layers, level by level.
+    """The hidden layers of f (``hidden``) and Phi (``gates``), from their labels' inputs.
 
     Each level writes into buffers shared by all levels. Autograd would copy a whole buffer for
     every such write, so the backward pass is written out.
@@ -116,34 +118,35 @@ class _Recursion(torch.autograd.Function):
     @staticmethod
     def forward(
         ctx: Any,
-        node_inputs: Tensor,
-        edge_inputs: Tensor,
+        hidden: Tensor,
+        gates: Tensor,
         to_edge: Tensor,
         to_node: Tensor,
-        shares: Tensor,
+        per_child: Tensor,
         batch: Batch,
+        aggregation: str,
     ) -> Tensor:
-        hidden, gates = node_inputs.clone(), edge_inputs.clone()
-        numbers, sums = torch.arange(len(gates), device=gates.device), []
-        for nodes, edges in _levels(batch, batch.edge_starts):
-            if edges.stop:
-                children = hidden.index_select(0, batch.children[edges])
-                gates[edges].addmm_(children, to_edge).sigmoid_()
-                total = embedding_bag(
-                    numbers[edges], gates, batch.edge_starts[nodes] - edges.start, mode="sum"
-                )
-                sums.append(total.mul_(shares[nodes, None]))
-                hidden[nodes].addmm_(total, to_node)
-            hidden[nodes].tanh_()
-        ctx.save_for_backward(
-            hidden, gates, torch.cat([gates[:0], *sums]), to_edge, to_node, shares
-        )
+        (leaves, _), *levels = _levels(batch, batch.edge_starts)
+        degrees = batch.edge_starts.diff().to(hidden.dtype)
+        shares = torch.ones_like(degrees) if aggregation == "sum" else 1 / degrees
+        shares = shares.index_select(0, batch.parents)
+        counts = (degrees if aggregation == "sum" else degrees.sign())[leaves.stop :]
+        hidden[leaves].tanh_()
+        hidden[leaves.stop :].addr_(counts, per_child)
+        numbers, sums = torch.arange(len(gates), device=gates.device), [gates[:0]]
+        for nodes, edges in levels:
+            gates[edges].addmm_(hidden.index_select(0, batch.children[edges]), to_edge).sigmoid_()
+            starts = batch.edge_starts[nodes] - edges.start
+            sums.append(_sum_runs(gates, numbers[edges], starts, shares[edges]))
+            hidden[nodes].addmm_(sums[-1], to_node).tanh_()
+        ctx.mark_dirty(hidden)
+        ctx.save_for_backward(hidden, gates, torch.cat(sums), to_edge, to_node, shares, counts)
         ctx.batch = batch
         return hidden
 
     @staticmethod
     def backward(ctx: Any, d_hidden: Tensor) -> tuple[Tensor | None, ...]:
-        hidden, gates, sums, to_edge, to_node, shares = ctx.saved_tensors
+        hidden, gates, sums, to_edge, to_node, shares, counts = ctx.saved_tensors
         batch = ctx.batch
         d_nodes, d_edges = d_hidden.clone(), torch.empty_like(gates)
         d_to_edge = torch.zeros_like(to_edge)
@@ -151,19 +154,22 @@ class _Recursion(torch.autograd.Function):
             _levels(batch, batch.edge_starts), _levels(batch, batch.incoming_starts), strict=True
         )
         for (nodes, edges), (_, incoming) in reversed(list(levels)):
+            level, d_level = hidden[nodes], d_nodes[nodes]
             starts = batch.incoming_starts[nodes] - incoming.start
-            from_parents = embedding_bag(batch.incoming[incoming], d_edges, starts, mode="sum")
-            d_to_edge.addmm_(hidden[nodes].T, from_parents)
-            d_level = d_nodes[nodes].addmm_(from_parents, to_edge.T)
-            torch.ops.aten.tanh_backward.grad_input(d_level, hidden[nodes], grad_input=d_level)
+            from_parents = _sum_runs(d_edges, batch.incoming[incoming], starts)
+            d_to_edge.addmm_(level.T, from_parents)
+            d_level.addmm_(from_parents, to_edge.T)
+            aten.tanh_backward.grad_input(d_level, level, grad_input=d_level)
             if edges.stop:
-                d_sums = (d_level @ to_node.T).mul_(shares[nodes, None])
-                d_gates = d_sums.index_select(0, batch.parents[edges] - nodes.start)
-                torch.ops.aten.sigmoid_backward.grad_input(
-                    d_gates, gates[edges], grad_input=d_edges[edges]
-                )
-        d_to_node = sums.T @ d_nodes[len(hidden) - len(sums) :]
-        return d_nodes, d_edges, d_to_edge, d_to_node, None, None
+                d_gates = (d_level @ to_node.T).index_select(0, batch.parents[edges] - nodes.start)
+                d_gates *= shares[edges, None]
+                aten.sigmoid_backward.grad_input(d_gates, gates[edges], grad_input=d_edges[edges])
+        d_inner = d_nodes[len(hidden) - len(sums) :]
+        return d_nodes, d_edges, d_to_edge, sums.T @ d_inner, counts @ d_inner, None, None
+
+
+def _sum_runs(table: Tensor, rows: Tensor, starts: Tensor, weights: Tensor | None = None) -> Tensor:
+    return embedding_bag(rows, table.detach(), starts, mode="sum", per_sample_weights=weights)
 
 
 def _levels(batch: Batch, starts: Tensor) -> list[tuple[slice, slice]]:

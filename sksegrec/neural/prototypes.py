@@ -9,6 +9,7 @@ from collections.abc import Iterable
 
 import numpy as np
 from scipy.optimize import minimize_scalar
+from scipy.sparse import csr_array
 from scipy.special import log_softmax
 from sklearn.linear_model import Ridge, RidgeCV
 
@@ -19,7 +20,7 @@ Readout = dict[str, np.ndarray]
 _SHARPNESS = 2.0
 _RELATIVE_PENALTIES = np.array([0.003, 0.01, 0.03, 0.1, 0.3])
 _MAX_TUNING_GRAPHS = 2000
-_NODE_BLOCK = 256
+_BLOCK = 256
 
 
 def fit_readout(
@@ -70,15 +71,18 @@ def logits(readout: Readout, nodes: np.ndarray) -> np.ndarray:
     return (responses - readout["mean"]) @ readout["coef"] + readout["intercept"]
 
 
-def contributions(readout: Readout, nodes: np.ndarray, coef: np.ndarray) -> np.ndarray:
-    """Credit each unit's term of a linear output to the node that it responded to."""
+def gradient(readout: Readout, contrast: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+    """Return the gradient of ``logits(readout, nodes) @ contrast`` with respect to ``nodes``."""
     embedded, prototypes = _embed(readout, nodes), readout["prototypes"]
-    winners = [
-        (prototypes[start : start + _NODE_BLOCK] @ embedded.T).argmax(axis=1)
-        for start in range(0, len(prototypes), _NODE_BLOCK)
-    ]
-    terms = (_responses(embedded, prototypes) - readout["mean"]) * coef
-    return np.bincount(np.concatenate(winners), terms, minlength=len(nodes))
+    blocks = np.array_split(prototypes, -(-len(prototypes) // _BLOCK))
+    winners = np.concatenate([(block @ embedded.T).argmax(axis=1) for block in blocks])
+    cosines = np.einsum("ij,ij->i", prototypes, embedded[winners])
+    slopes = _SHARPNESS * _activation(cosines) * (readout["coef"] @ contrast)
+    shape = len(nodes), len(prototypes)
+    pulls = csr_array((slopes, (winners, np.arange(len(prototypes)))), shape=shape) @ prototypes
+    pulls -= embedded * (pulls * embedded).sum(axis=1, keepdims=True)
+    # The constant coordinate is one over the length that the vector was divided by.
+    return (pulls[:, :-1] * embedded[:, -1:]) @ readout["whitener"].T * readout["scaling"][1]
 
 
 def _embed(readout: Readout, nodes: np.ndarray) -> np.ndarray:
@@ -90,7 +94,11 @@ def _embed(readout: Readout, nodes: np.ndarray) -> np.ndarray:
 
 def _responses(embedded: np.ndarray, prototypes: np.ndarray) -> np.ndarray:
     cosines = [
-        (embedded[start : start + _NODE_BLOCK] @ prototypes.T).max(axis=0)
-        for start in range(0, len(embedded), _NODE_BLOCK)
+        (embedded[start : start + _BLOCK] @ prototypes.T).max(axis=0)
+        for start in range(0, len(embedded), _BLOCK)
     ]
-    return np.exp(_SHARPNESS * (np.max(cosines, axis=0) - 1.0), dtype=np.float64)
+    return _activation(np.max(cosines, axis=0))
+
+
+def _activation(cosines: np.ndarray) -> np.ndarray:
+    return np.exp(_SHARPNESS * (cosines - 1.0), dtype=np.float64)

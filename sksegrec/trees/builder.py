@@ -103,7 +103,7 @@ class MRTBuilder(RaggedTransformer):
         "labels": [StrOptions(set(NODE_LABELS))],
         "size": [integer_from(4, 2048)],
         "color_space": [StrOptions({"rgb", *_CONVERSIONS})],
-        "n_clusters": [integer_from(2, 256), tuple, list],
+        "n_clusters": [integer_from(1, 256), tuple, list],
         "min_region_size": [integer_from(1)],
         "max_group_size": [integer_from(2)],
         "homogeneity": [StrOptions({"inverse_variance"}), callable],
@@ -178,8 +178,8 @@ class MRTBuilder(RaggedTransformer):
 def _cluster_range(n_clusters: Any) -> tuple[int, int]:
     bounds = n_clusters if isinstance(n_clusters, tuple | list) else [n_clusters] * 2
     whole = len(bounds) == 2 and all(isinstance(bound, Integral) for bound in bounds)
-    if not whole or not 2 <= bounds[0] <= bounds[1] <= 256:
-        raise ValueError(f"n_clusters must be a rising pair from 2 to 256; got {n_clusters!r}.")
+    if not whole or not 1 <= bounds[0] <= bounds[1] <= 256:
+        raise ValueError(f"n_clusters must be a rising pair from 1 to 256; got {n_clusters!r}.")
     return int(bounds[0]), int(bounds[1])
 
 
@@ -205,7 +205,7 @@ def _build(
     k = count_clusters(colors, *_cluster_range(n_clusters))
     leaves = find_leaves(colors, k, min_region_size)
     score = homogeneity if callable(homogeneity) else inverse_variance
-    stop = max_group_size if structure == "tree" else max_regions or k
+    stop = max_group_size if structure == "tree" else max_regions or max(k, 2)
     rounds = grow(colors, leaves, max_group_size, score, stop)
 
     if structure == "tree":
