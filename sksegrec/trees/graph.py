@@ -144,12 +144,15 @@ class Graph(Record):
         return self.level_nodes[level].astype(np.intp)[leaves]
 
     def paint(self, node_values: Any, *, original_size: bool = False) -> np.ndarray:
-        """Return, for each pixel, the sum of the values of the nodes that cover it."""
+        """Spread each node's value evenly over its pixels, and add up what overlaps."""
         leaves = self._leaves(original_size)
+        leaf_areas = np.bincount(leaves.ravel(), minlength=self.level_nodes.shape[1])
         totals = np.bincount(self.node_regions, node_values)
         # An unmerged node spans several levels, and counts once.
         first_seen = np.diff(self.level_nodes, axis=0, prepend=-1) != 0
-        return (totals[self.level_nodes] * first_seen).sum(axis=0)[leaves]
+        nodes, covered = self.level_nodes[first_seen], np.nonzero(first_seen)[1]
+        areas = np.bincount(nodes, leaf_areas[covered])
+        return np.bincount(covered, totals[nodes] / np.maximum(areas[nodes], 1))[leaves]
 
     def _leaves(self, original_size: bool) -> np.ndarray:
         if not self.leaf_map.size:

@@ -41,11 +41,13 @@ def test_bad_input(make, message):
 
 
 @pytest.mark.parametrize("structure", ["tree", "dag", "forest"])
-def test_paint_adds_each_value_to_its_region(structure):
+def test_paint_spreads_each_value_over_its_region(structure):
     graph = MRTBuilder(structure, size=48).fit_transform([data.chelsea()])[0]
     values = np.random.default_rng(0).random(len(graph.node_labels))
     maps = np.array([graph.label_map(level) for level in range(graph.n_levels)])
     masks = [(maps == region).any(axis=0) for region in graph.node_regions]
-    expected = sum(value * mask for value, mask in zip(values, masks, strict=True))
+    expected = sum(value * mask / mask.sum() for value, mask in zip(values, masks, strict=True))
     assert_allclose(graph.paint(values), expected)
-    assert graph.paint(values, original_size=True).shape == data.chelsea().shape[:2]
+    full = graph.paint(values, original_size=True)
+    assert full.shape == data.chelsea().shape[:2]
+    assert full.sum() == pytest.approx(values.sum())

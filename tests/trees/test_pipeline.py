@@ -29,7 +29,7 @@ def test_presets_learn_and_explain(preset, structure):
     (shares,) = model[-1].explain(graphs)
     pixels = graphs[0].paint(shares, original_size=True)
     assert pixels.shape == (40, 50)
-    assert pixels.max() > 0
+    assert pixels.sum() == pytest.approx(shares.sum())
 
 
 def test_grid_search_on_the_equal_error_rate(tmp_path):
