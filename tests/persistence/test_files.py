@@ -15,9 +15,9 @@ from scipy.stats import loguniform
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.decomposition import KernelPCA
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import RandomForestClassifier, StackingClassifier, VotingClassifier
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import laplacian_kernel
 from sklearn.model_selection import GridSearchCV, HalvingGridSearchCV, RandomizedSearchCV
 from sklearn.pipeline import make_pipeline
@@ -102,7 +102,7 @@ def test_every_preset_predicts_identically_in_a_new_process_without_its_files(tm
 WRAPPED = {
     "svc": lambda: strings(AlignmentKernel(), SVC(kernel="precomputed")),
     "kernel_pca": lambda: strings(
-        AlignmentKernel(), KernelPCA(kernel="precomputed"), LogisticRegression()
+        AlignmentKernel(), KernelPCA(3, kernel="precomputed"), LinearDiscriminantAnalysis()
     ).set_output(transform="pandas"),
     "search": lambda: GridSearchCV(
         both()[0][1],

@@ -14,9 +14,11 @@ def test_a_released_file_opens_whole_and_predicts_as_recorded(path):
     assert model.get_params()  # It fails on a parameter that no migration has added.
     with np.load(path.with_suffix(".npz")) as recorded:
         assert model.classes_.tolist() == recorded["classes"].tolist()
+        spread = np.ptp(recorded["proba"], axis=0).max()
+        assert spread > 0
         # Another processor rounds differently, which can move a segment's edge by a pixel.
         probabilities = model.predict_proba(np.load(path.with_name("images.npy")))
-        np.testing.assert_allclose(probabilities, recorded["proba"], atol=0.01)
+        np.testing.assert_allclose(probabilities, recorded["proba"], atol=0.02 * spread)
     assert path.stat().st_size < 500_000
 
 

@@ -1,0 +1,111 @@
+"""What the displays share: their panels, and how images, regions and strings are drawn."""
+
+from typing import Any, Self
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.collections import LineCollection
+from matplotlib.patheffects import withStroke
+from sklearn.pipeline import Pipeline
+
+from sksegrec.boundaries.bag import StringBag
+
+COLOURS = ("#ffd60a", "#22d3ee", "#ff5fa2", "#7cf05a", "#ff8c1a", "#b69cff", "#ffffff", "#ff4d4d")
+_PANEL_INCHES = 2.6
+_MAX_COLUMNS = 4
+
+
+class Display:
+    """A row or grid of panels. Subclasses say how many, and draw them."""
+
+    def plot(self, ax: Any = None) -> Self:
+        """Draw the picture, and set ``figure_`` and ``axes_``.
+
+        Parameters
+        ----------
+        ax : Axes or array-like of Axes, default=None
+            One Axes a panel, or a single Axes whose area is divided. None makes a new figure.
+
+        Returns
+        -------
+        Display
+            This display.
+        """
+        self.axes_ = _make_axes(ax, self._n_panels())
+        self.figure_ = self.axes_[0].figure
+        for axes in self.axes_:
+            axes.set_axis_off()
+        self._draw(*self.axes_)
+        return self
+
+    def _n_panels(self) -> int:
+        raise NotImplementedError
+
+    def _draw(self, *axes: Any) -> None:
+        raise NotImplementedError
+
+
+def _make_axes(ax: Any, count: int) -> np.ndarray:
+    if ax is not None and np.size(ax) == count:
+        return np.ravel(ax)
+    if np.size(ax) != 1:
+        raise ValueError(f"This display needs 1 or {count} axes; got {np.size(ax)}.")
+    rows = -(-count // _MAX_COLUMNS)
+    columns = -(-count // rows)
+    if ax is None:
+        inches = _PANEL_INCHES * (1.6 if count <= 2 else 1)
+        figure = plt.figure(
+            figsize=(inches * columns, inches * rows + 0.3 * (rows + 1)), layout="compressed"
+        )
+        grid = figure.add_gridspec(rows, columns)
+    else:
+        ax = np.ravel(ax)[0]
+        figure, grid = ax.figure, ax.get_subplotspec().subgridspec(rows, columns)
+        ax.remove()
+    return np.array([figure.add_subplot(grid[index]) for index in range(count)])
+
+
+def find_step(estimator: Any, kind: type, *images: Any) -> tuple[Any, Any]:
+    """Return a fitted estimator's step of this kind, and the images as that step receives them."""
+    estimator = getattr(estimator, "best_estimator_", estimator)
+    steps = list(estimator) if isinstance(estimator, Pipeline) else [estimator]
+    for index, step in enumerate(steps):
+        if isinstance(step, kind):
+            return step, estimator[:index].transform(list(images)) if index else list(images)
+    raise TypeError(f"This display needs a fitted {kind.__name__}, or a pipeline that has one.")
+
+
+def show(ax: Any, image: np.ndarray, title: str, *, faded: bool = False, **style: Any) -> Any:
+    """Draw an image under a title that is plain text. Lines stand out on a faded image."""
+    if faded:
+        image = (0.55 * image + 0.2 * image.mean(axis=2, keepdims=True)).astype(np.uint8)
+    artist = ax.imshow(image, **style)
+    ax.set_autoscale_on(False)
+    drawable = title.encode(errors="replace").decode()  # A file name may hold lone surrogates.
+    ax.set_title(drawable, fontsize=10, parse_math=False, usetex=False)
+    return artist
+
+
+def show_regions(ax: Any, image: np.ndarray, labels: np.ndarray, title: str) -> None:
+    """Fill each region with its mean colour, and outline it."""
+    flat = labels.ravel()
+    sums = np.column_stack([np.bincount(flat, channel) for channel in image.reshape(-1, 3).T])
+    means = sums / np.maximum(np.bincount(flat), 1)[:, None]
+    show(ax, means.astype(np.uint8)[labels], title)
+    steps = []
+    for axis, along in ((0, [0.5, 0]), (1, [0, 0.5])):
+        middles = np.argwhere(np.diff(labels, axis=axis))[:, ::-1] + np.flip(along)
+        steps.append(np.stack([middles - along, middles + along], axis=1))
+    ax.add_collection(LineCollection(list(np.vstack(steps)), colors="#111111", linewidths=0.4))
+
+
+def string_points(bag: StringBag, string: int) -> np.ndarray:
+    """Return a string's points; a closed one ends where it began."""
+    points = bag.points[bag.span(string)]
+    return np.vstack([points, points[:1]]) if bag.closed[string] else points
+
+
+def draw_line(ax: Any, points: np.ndarray, colour: Any, width: float, **style: Any) -> None:
+    """Draw a line with a dark rim, which shows on any photograph."""
+    rim = [withStroke(linewidth=width + 1.2, foreground="#000000b0")]
+    ax.plot(*points.T, color=colour, lw=width, path_effects=rim, solid_capstyle="round", **style)

@@ -1,0 +1,181 @@
+"""Displays of one image's segmentations, boundary strings and foreground."""
+
+from typing import Any, Self
+
+import cv2
+import numpy as np
+
+from sksegrec.boundaries.bag import StringBag
+from sksegrec.boundaries.extractor import BoundaryStringExtractor
+from sksegrec.plot.drawing import (
+    COLOURS,
+    Display,
+    draw_line,
+    find_step,
+    show,
+    show_regions,
+    string_points,
+)
+from sksegrec.recognition.foreground import KernelGMMForeground
+from sksegrec.segmentation.ensemble import SegmentationEnsemble, Segmentations
+
+
+class SegmentationDisplay(Display):
+    """An image, its boundary map, and its prototype segmentations, most stable first.
+
+    Parameters
+    ----------
+    segmentations : Segmentations
+        One item of `SegmentationEnsemble`'s output.
+
+    Attributes
+    ----------
+    figure_ : Figure
+        The figure, once plotted.
+    axes_ : ndarray of Axes
+        Its panels.
+
+    Examples
+    --------
+    >>> from sksegrec import SegmentationEnsemble
+    >>> from sksegrec.datasets import make_objects
+    >>> from sksegrec.plot import SegmentationDisplay
+    >>> X = make_objects(1).images
+    >>> len(SegmentationDisplay.from_estimator(SegmentationEnsemble().fit(X), X[0]).axes_)
+    7
+    """
+
+    def __init__(self, segmentations: Segmentations) -> None:
+        self.segmentations = segmentations
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, image: Any, *, ax: Any = None) -> Self:
+        """Plot one image with a fitted `SegmentationEnsemble`, or a pipeline that has one."""
+        ensemble, inputs = find_step(estimator, SegmentationEnsemble, image)
+        return cls(ensemble.transform(inputs)[0]).plot(ax)
+
+    def _n_panels(self) -> int:
+        return 2 + len(self.segmentations.labels)
+
+    def _draw(self, *axes: Any) -> None:
+        result = self.segmentations
+        show(axes[0], result.image, "Image")
+        show(axes[1], result.boundary_map, "Boundary probability", cmap="gray_r", vmin=0, vmax=1)
+        for index, ax in enumerate(axes[2:]):
+            title = f"{result.n_modes[index]} modes, stability {result.stability[index]:.2f}"
+            show_regions(ax, result.image, result.labels[index], title)
+
+
+class BoundaryStringsDisplay(Display):
+    """An image's boundary strings, with a dot at each described point.
+
+    Parameters
+    ----------
+    bag : StringBag
+        One item of `BoundaryStringExtractor`'s output.
+    n_strings : int or None, default=8
+        How many of the most salient strings to draw. None draws all.
+
+    Attributes
+    ----------
+    figure_ : Figure
+        The figure, once plotted.
+    axes_ : ndarray of Axes
+        Its one panel.
+
+    Examples
+    --------
+    >>> from sksegrec import BoundaryStringExtractor
+    >>> from sksegrec.datasets import make_objects
+    >>> from sksegrec.plot import BoundaryStringsDisplay
+    >>> bags = BoundaryStringExtractor().fit_transform(make_objects(1, n_classes=1).images)
+    >>> len(BoundaryStringsDisplay(bags[0], n_strings=2).plot().axes_[0].lines)
+    2
+    """
+
+    def __init__(self, bag: StringBag, *, n_strings: int | None = 8) -> None:
+        self.bag = bag
+        self.n_strings = n_strings
+
+    @classmethod
+    def from_estimator(
+        cls, estimator: Any, image: Any, *, n_strings: int | None = 8, ax: Any = None
+    ) -> Self:
+        """Plot one image with a fitted `BoundaryStringExtractor`, or a pipeline that has one."""
+        extractor, inputs = find_step(estimator, BoundaryStringExtractor, image)
+        return cls(extractor.transform(inputs)[0], n_strings=n_strings).plot(ax)
+
+    def _n_panels(self) -> int:
+        return 1
+
+    def _draw(self, *axes: Any) -> None:
+        strings = range(len(self.bag.lengths))
+        drawn = strings[: self.n_strings]
+        show(axes[0], self.bag.image, f"{len(drawn)} of {len(strings)} strings", faded=True)
+        for string in reversed(drawn):
+            colour = COLOURS[string % len(COLOURS)]
+            draw_line(axes[0], string_points(self.bag, string), colour, 1.2, marker="o", ms=2.5)
+
+
+class ForegroundDisplay(Display):
+    """An image, its strings coloured by foreground probability, and its object mask.
+
+    Parameters
+    ----------
+    bag : StringBag
+        One item of `BoundaryStringExtractor`'s output.
+    probability : ndarray of shape (n_strings,)
+        Its item of `KernelGMMForeground.foreground_probability`.
+    mask : ndarray of shape (height, width), bool
+        Its item of `KernelGMMForeground.predict_mask`.
+
+    Attributes
+    ----------
+    figure_ : Figure
+        The figure, once plotted.
+    axes_ : ndarray of Axes
+        Its three panels.
+
+    Examples
+    --------
+    >>> from sksegrec import BoundaryStringExtractor, KernelGMMForeground
+    >>> from sksegrec.datasets import make_objects
+    >>> from sksegrec.plot import ForegroundDisplay
+    >>> X, y = make_objects(3, n_classes=2, return_X_y=True)
+    >>> bags = BoundaryStringExtractor().fit_transform(X)
+    >>> ForegroundDisplay.from_estimator(KernelGMMForeground().fit(bags, y), bags[0]).mask.shape
+    (128, 128)
+    """
+
+    def __init__(self, bag: StringBag, probability: np.ndarray, mask: np.ndarray) -> None:
+        self.bag = bag
+        self.probability = probability
+        self.mask = mask
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, image: Any, *, ax: Any = None) -> Self:
+        """Plot one input of a fitted `KernelGMMForeground`, or of a pipeline that has one."""
+        foreground, bags = find_step(estimator, KernelGMMForeground, image)
+        probability, mask = foreground.foreground_probability(bags), foreground.predict_mask(bags)
+        return cls(bags[0], probability[0], mask[0]).plot(ax)
+
+    def _n_panels(self) -> int:
+        return 3
+
+    def _draw(self, *axes: Any) -> None:
+        image = self.bag.image
+        show(axes[0], image, "Image")
+        scale = show(axes[1], image, "Foreground probability", faded=True, cmap="plasma")
+        scale.set_clim(0, 1)
+        for string in np.argsort(self.probability):
+            value = float(self.probability[string])
+            draw_line(
+                axes[1], string_points(self.bag, string), scale.cmap(value), 0.6 + 1.6 * value
+            )
+        self.figure_.colorbar(scale, cax=axes[1].inset_axes([1.03, 0, 0.04, 1]), ticks=[0, 1])
+        size = image.shape[1::-1]
+        cover = cv2.resize(self.mask * np.uint8(255), size, interpolation=cv2.INTER_AREA) / 255
+        weight = 0.15 + 0.85 * cover[:, :, None]
+        show(axes[2], (weight * image + (1 - weight) * 255).astype(np.uint8), "Mask")
+        if cover.min() < 0.5 < cover.max():
+            axes[2].contour(cover, [0.5], colors="#111111", linewidths=1)

@@ -1,0 +1,181 @@
+import csv
+import io
+import os
+import shutil
+import subprocess
+import sys
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image
+
+from sksegrec import cli, load_model
+from sksegrec.cli import commands, main
+from sksegrec.cli.evaluation import assign_folds
+from sksegrec.datasets import make_objects
+from sksegrec.presets.boundaries import PRESETS
+from tests.persistence.write_fixtures import shrink
+
+CLASSES = ["=1+1", "<img src=x>&猫", "only one"]
+
+
+@pytest.fixture(autouse=True)
+def _tiny_pipelines(monkeypatch):
+    full_size = commands._pipeline
+    monkeypatch.setattr(commands, "_pipeline", lambda options: shrink(full_size(options)))
+
+
+@pytest.fixture
+def photos(tmp_path):
+    """Two classes of four, a class of one, and a broken file. Labels are arbitrary."""
+    folder = tmp_path / "photos"
+    for index, image in enumerate(make_objects(3, n_classes=3, size=48).images):
+        path = folder / CLASSES[index // 4] / f"{index % 4}.png"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image[:40]).save(path)
+    (folder / CLASSES[0] / "<b>broken.jpg").write_bytes(b"not an image")
+    return folder
+
+
+def run(*arguments):
+    return main([str(argument) for argument in arguments])
+
+
+class Page(HTMLParser):
+    def __init__(self, source):
+        super().__init__()
+        self.texts, self.sources = [], []
+        self.feed(source)
+
+    def handle_starttag(self, tag, attributes):
+        self.sources += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.texts.append(data)
+
+
+@pytest.mark.parametrize("preset", [*PRESETS, *commands._TREE_PRESETS])
+def test_evaluate_reports_on_an_untidy_folder(preset, photos, tmp_path, capsys):
+    report = tmp_path / "report.html"
+    assert run("evaluate", photos, "--preset", preset, "--folds", 2, "--report", report) == 0
+    out, err = capsys.readouterr()
+    assert "9 images, 3 classes, 2-fold" in out
+    assert out.count("of 4)") == 2
+    assert "not tested" in out
+    assert "broken.jpg" in err
+    page = Page(report.read_text(encoding="utf-8"))
+    assert set(CLASSES) <= set(page.texts)
+    assert any("<b>broken.jpg" in text for text in page.texts)
+    assert page.sources
+    assert all(source.startswith("data:image/jpeg") for source in page.sources)
+
+
+def test_a_browser_shows_the_names_as_text(photos, tmp_path):
+    if not (browser := shutil.which("chromium")):
+        pytest.skip("chromium is not installed")
+    report = tmp_path / "report.html"
+    assert run("evaluate", photos, "--folds", 2, "--report", report) == 0
+    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-sync --dump-dom"
+    flags += " --disable-background-networking --disable-component-update"
+    flags += " --no-sandbox" if hasattr(os, "geteuid") and os.geteuid() == 0 else ""
+    command = [browser, *flags.split(), f"--user-data-dir={tmp_path / 'profile'}", report.as_uri()]
+    shown = Page(subprocess.run(command, capture_output=True, check=True).stdout.decode())
+    assert set(CLASSES) <= set(shown.texts)
+    assert shown.sources == Page(report.read_text(encoding="utf-8")).sources
+
+
+def test_the_demo_needs_no_arguments(monkeypatch, capsys):
+    monkeypatch.setattr(commands, "make_objects", lambda **k: make_objects(2, size=32, **k))
+    assert run("evaluate", "--progress") == 0
+    out, err = capsys.readouterr()
+    assert "10 images, 5 classes" in out
+    assert "Segmenting" in err
+
+
+def test_a_folder_too_large_to_hold_scores_the_same(photos, monkeypatch, capsys):
+    assert run("evaluate", photos, "--folds", 2) == 0
+    held = capsys.readouterr().out
+    monkeypatch.setattr("sksegrec.core.parallel.MAX_HELD_IMAGES", 3)
+    assert run("evaluate", photos, "--folds", 2) == 0
+    assert capsys.readouterr().out == held
+
+
+def test_fit_then_predict_with_masks(photos, tmp_path, monkeypatch, capsys):
+    model, table, masks = tmp_path / "m.skops", tmp_path / "out.csv", tmp_path / "masks"
+    assert run("fit", photos, "-o", model, "--masks", "--background", "only one") == 0
+    assert "9 images of 3 classes; 1 unreadable" in capsys.readouterr().err
+    monkeypatch.chdir(photos)
+    monkeypatch.setattr(commands, "_BATCH", 3)
+    assert run("predict", model, *CLASSES, "missing.png", "-o", table, "--masks", masks) == 0
+    text = table.read_text(encoding="utf-8")
+    rows = list(csv.DictReader(io.StringIO(text)))
+    assert not any(value.startswith("=") for row in rows for value in row.values())
+    assert [row["path"] for row in rows if row["error"]] == ["./=1+1/<b>broken.jpg", "missing.png"]
+
+    good = [row for row in rows if not row["error"]]
+    paths, loaded = [row["path"] for row in good], load_model(model)
+    assert [row["label"].removeprefix("'") for row in good] == loaded.predict(paths).tolist()
+    chances = [float(row["probability"]) for row in good]
+    np.testing.assert_allclose(chances, loaded.predict_proba(paths).max(axis=1), atol=1e-4)
+    assert loaded[2].background_label == "only one"
+    for path, mask in zip(paths, loaded[2].predict_mask(loaded[:2].transform(paths)), strict=True):
+        np.testing.assert_array_equal(Image.open(masks / f"{path}.mask.png"), mask)
+
+    assert run("predict", model, *CLASSES, "missing.png") == 0
+    assert capsys.readouterr().out == text
+
+
+def test_errors_are_one_line(photos, tmp_path, capsys):
+    model = tmp_path / "m.skops"
+    assert run("fit", photos, "-o", model) == 0
+    (tmp_path / "empty").mkdir()
+    for arguments, message in [
+        (["evaluate", photos, "--folds", 1], "at least 2"),
+        (["evaluate", photos / CLASSES[1]], "no class folders"),
+        (["fit", photos, "-o", model, "--masks", "--preset", "tree"], "boundary preset"),
+        (["fit", photos, "-o", model, "--background", "x"], "needs --masks"),
+        (["predict", model, photos, "--masks", tmp_path], "cannot make masks"),
+        (["predict", model, tmp_path / "empty"], "no images"),
+        (["predict", model, "\x1b[2J.png"], "None of the images"),
+        (["predict", photos / CLASSES[2] / "0.png", photos], "not written by save_model"),
+    ]:
+        assert run(*arguments) == 1
+        err = capsys.readouterr().err
+        assert message in err.splitlines()[-1]
+        assert "\x1b" not in err
+    with pytest.raises(SystemExit):
+        run("fit", photos, "-o", tmp_path / "absent" / "m.skops")
+    assert "existing folder" in capsys.readouterr().err
+
+
+@settings(derandomize=True, deadline=None)
+@given(
+    st.lists(st.tuples(st.integers(0, 12), st.integers(0, 3)), min_size=1, max_size=20),
+    st.integers(2, 5),
+)
+def test_every_fold_trains_on_every_class_and_copies_stay_together(items, n_folds):
+    images, labels = np.array(items).T
+    folds = assign_folds(images[:, None], labels, n_folds, 0)
+    for fold in set(folds) - {-1}:
+        assert set(labels[folds != fold]) == set(labels)
+        assert not set(images[folds == fold]) & set(images[folds != fold])
+
+
+def test_every_preset_is_offered():
+    assert set(cli._PRESETS) >= {*PRESETS, *commands._TREE_PRESETS}
+
+
+def test_import_and_help_load_nothing_heavy():
+    script = """if True:
+        import runpy, sys
+        try:
+            runpy.run_module("sksegrec", run_name="__main__")
+        finally:
+            print({"matplotlib", "skops", "torch"} & set(sys.modules))
+    """
+    done = subprocess.run([sys.executable, "-c", script, "--help"], capture_output=True, check=True)
+    assert b"evaluate" in done.stdout
+    assert done.stdout.splitlines()[-1] == b"set()"

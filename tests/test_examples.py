@@ -1,0 +1,31 @@
+import re
+import runpy
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import pytest
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+# Each example's last figure must beat this, which is above chance.
+LEAST = {
+    "boundary_pipeline": 0.6,
+    "foreground_masks": 0.4,
+    "grid_search": 0.65,
+    "own_masks": 0.7,
+    "own_trees": 0.75,
+    "tree_pipeline": 0.6,
+}
+
+
+@pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.py")), ids=lambda path: path.stem)
+def test_example(path, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    plt.switch_backend("agg")
+    runpy.run_path(str(path), run_name="__main__")
+    plt.close("all")
+    output = capsys.readouterr().out
+    if path.stem == "why_this_class":
+        assert output.startswith("Predicted mug")
+        assert (tmp_path / "why-this-class.png").is_file()
+    else:
+        assert float(re.findall(r"\d\.\d\d", output)[-1]) > LEAST[path.stem]
