@@ -22,6 +22,7 @@ from sksegrec.persistence.names import known_names, name_of
 
 _LEAVES = (type(None), bool, int, float, str, np.generic, np.ndarray)
 _COLLECTIONS = {kind.__name__: kind for kind in (tuple, set, frozenset)}
+_GRIDS = ("param_grid", "param_distributions")
 _FAMILIES = (stats.rv_continuous, stats.rv_discrete)
 
 
@@ -170,4 +171,14 @@ class Restorer:
 
 def _without_cache(owner: Any, state: dict[str, Any]) -> dict[str, Any]:
     """Cache entries are pickles, so a file must never decide where they are read from."""
-    return state | {"memory": None} if hasattr(owner, "fit") and "memory" in state else state
+    if not hasattr(owner, "fit"):
+        return state
+    cleared = {"memory": None} if "memory" in state else {}
+    grids = {name: _grid_without_cache(state[name]) for name in _GRIDS if name in state}
+    return state | cleared | grids
+
+
+def _grid_without_cache(grid: Any) -> Any:
+    if not isinstance(grid, Mapping):
+        return [_grid_without_cache(part) for part in grid]
+    return {name: values for name, values in grid.items() if name.split("__")[-1] != "memory"}

@@ -15,7 +15,6 @@ from scipy.stats import loguniform
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.decomposition import KernelPCA
-from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import RandomForestClassifier, StackingClassifier, VotingClassifier
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.metrics.pairwise import laplacian_kernel
@@ -102,7 +101,7 @@ def test_every_preset_predicts_identically_in_a_new_process_without_its_files(tm
 WRAPPED = {
     "svc": lambda: strings(AlignmentKernel(), SVC(kernel="precomputed")),
     "kernel_pca": lambda: strings(
-        AlignmentKernel(), KernelPCA(3, kernel="precomputed"), LinearDiscriminantAnalysis()
+        AlignmentKernel(), KernelPCA(kernel="precomputed"), KernelDiscriminant()
     ).set_output(transform="pandas"),
     "search": lambda: GridSearchCV(
         both()[0][1],
@@ -181,6 +180,13 @@ def test_instances_of_named_classes_keep_their_state(path):
     save_model(model, path, custom_objects=custom)
     loaded = load_model(path, custom_objects=custom)
     np.testing.assert_array_equal(outputs(loaded, TABLE[0]), outputs(model, TABLE[0]))
+
+
+def test_a_search_does_not_bring_a_cache_folder(path):
+    grid = {"memory": ["a"], "alignmentkernel__memory": ["b"], "alignmentkernel__gap": [0]}
+    for given in (grid, [grid]):
+        save_model(GridSearchCV(make_boundary_pipeline(), given), path)
+        assert np.ravel(load_model(path).param_grid).tolist() == [{"alignmentkernel__gap": [0]}]
 
 
 def test_the_cache_folder_is_neither_saved_nor_loaded(tmp_path, path):
