@@ -12,8 +12,10 @@ from sksegrec.neural.classifier import RecursiveNNClassifier
 from sksegrec.persistence import load_model, save_model
 from sksegrec.presets.boundaries import make_boundary_pipeline
 from sksegrec.presets.trees import make_tree_pipeline
+from sksegrec.recognition.compositional import CompositionalClassifier
 from sksegrec.recognition.explanation import explain
 from sksegrec.recognition.foreground import KernelGMMForeground
+from sksegrec.recognition.vote import SegmentVoteClassifier
 from sksegrec.segmentation.ensemble import SegmentationEnsemble, Segmentations
 from sksegrec.trees.builder import MRTBuilder
 from sksegrec.trees.graph import Graph
@@ -23,12 +25,14 @@ __version__ = version("sksegrec")
 __all__ = [
     "AlignmentKernel",
     "BoundaryStringExtractor",
+    "CompositionalClassifier",
     "Graph",
     "KernelDiscriminant",
     "KernelGMMForeground",
     "MRTBuilder",
     "Ragged",
     "RecursiveNNClassifier",
+    "SegmentVoteClassifier",
     "SegmentationEnsemble",
     "Segmentations",
     "StringBag",

@@ -79,7 +79,7 @@ class Encoder:
         if self.paper:
             return _paper_vectors(descriptors)
         descriptors -= self.mean
-        appearance = _unit_rows(descriptors @ self.projection)
+        appearance = unit_rows(descriptors @ self.projection)
         angle = 2 * np.pi * pose.turn / n_rotations(self.cues)
         turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
         phases = _POSITION_FREQUENCY * (bag.positions * [-1 if pose.mirrored else 1, 1]) @ turn
@@ -161,7 +161,8 @@ def fit_encoder(bags: list[StringBag], settings: Any) -> Encoder:
     return encoder
 
 
-def _unit_rows(vectors: np.ndarray) -> np.ndarray:
+def unit_rows(vectors: np.ndarray) -> np.ndarray:
+    """Scale each row to unit length; a zero row stays zero."""
     norms = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
     return vectors / np.maximum(norms, np.float32(1e-20))
 
@@ -172,5 +173,5 @@ def _paper_vectors(descriptors: np.ndarray) -> np.ndarray:
     for patch in patches:
         centred = patch - patch.mean(axis=1, keepdims=True)
         is_flat = np.ptp(patch, axis=1, keepdims=True) < 1e-5
-        parts.append(np.where(is_flat, 0, _unit_rows(centred)))
+        parts.append(np.where(is_flat, 0, unit_rows(centred)))
     return np.hstack([*parts, shape.sum(axis=1, keepdims=True)], dtype=np.float32)

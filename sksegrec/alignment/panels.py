@@ -15,6 +15,7 @@ from sksegrec.alignment.smith_waterman import (
     align_panels,
     aligned_buffer,
 )
+from sksegrec.core.parallel import map_items
 from sksegrec.core.ragged import offsets_of, run_indices
 
 _NO_TRAIL = np.empty(0, np.float32)
@@ -47,6 +48,8 @@ class Panels:
 
     String s lies in panel ``slots[s] // LANES``. For the cosine score the last dimension holds
     the root of the threshold, and queries negate it, so that an inner product is the whole score.
+    ``norms`` are the roots of the strings' scores with themselves; the paper's score is already
+    normalised, so there they are 1.
     """
 
     values: np.ndarray
@@ -54,6 +57,7 @@ class Panels:
     lengths: np.ndarray
     laps: np.ndarray
     slots: np.ndarray
+    norms: np.ndarray
     paper: bool
     gap: float
 
@@ -68,7 +72,10 @@ class Panels:
         dimensions = strings.vectors.shape[1]
         values = aligned_buffer(offsets[-1] * dimensions).reshape(-1, dimensions, LANES)
         values[:] = 0
-        panels = cls(values, offsets, lengths.astype(np.float32), laps, slots, paper, float(gap))
+        norms = np.ones(len(slots)) if paper else _cosine_norms(strings)
+        panels = cls(
+            values, offsets, lengths.astype(np.float32), laps, slots, norms, paper, float(gap)
+        )
         values[panels._cells(slots, strings.lengths)] = strings.vectors
         return panels
 
@@ -96,6 +103,12 @@ class Panels:
         order = np.argsort(self.slots[strings])
         scores = self._align(self.unpack(strings[order]), self.slots[strings[order]] // LANES)
         return scores[np.argsort(order)]
+
+    def normalised_scores(self, n_jobs: int | None = 1) -> np.ndarray:
+        """Return the square matrix of the references' scores, divided by their norms."""
+        blocks = np.array_split(np.arange(len(self.slots)), -(-len(self.slots) // LANES))
+        scores = np.vstack(list(map_items(self.align_own, blocks, n_jobs=n_jobs)))
+        return np.maximum(scores, scores.T) / np.outer(self.norms, self.norms)
 
     def _align(
         self, query: Strings, first_panels: np.ndarray, trail: np.ndarray = _NO_TRAIL
@@ -127,6 +140,12 @@ class Panels:
                 break
             i, j = i - (move != SKIP_REFERENCE), j - (move != SKIP_QUERY)
         return score, np.array(matches[::-1], dtype=np.int64).reshape(-1, 2)
+
+
+def _cosine_norms(strings: Strings) -> np.ndarray:
+    vectors = strings.vectors
+    own = np.einsum("ij,ij->i", vectors, vectors) - 2 * vectors[:, -1] ** 2
+    return np.sqrt(np.add.reduceat(np.maximum(own, 1e-12), offsets_of(strings.lengths)[:-1]))
 
 
 def _read_only(array: np.ndarray) -> np.ndarray:

@@ -21,6 +21,10 @@ SHORT_WEIGHT = 0.1
 START, MATCH, SKIP_QUERY, SKIP_REFERENCE = range(4)
 
 _IMPOSSIBLE = -1e3
+# Exact in float32, and under one half in all, for strings of up to 1,000 points.
+_ONE_MATCH = 2.0**-11
+# Adding and subtracting this rounds a float32 to a whole number.
+_ROUNDER = 2.0**23
 
 
 @compiled
@@ -59,7 +63,8 @@ def align_panels(
             widest = max(widest, int(lengths[panel, lane]) * laps[panel, lane])
     table = aligned_buffer(widest * len(query))
     spare = aligned_buffer(widest * len(query) if paper else 0)
-    column = aligned_buffer(8 * len(query) + 2)
+    column = aligned_buffer(6 * len(query))
+    filled = _filled_bins(query[: len(query) * paper])
     active = 0
     for panel in range(n_panels):
         while active < n_strings and first_panels[active] <= panel:
@@ -68,7 +73,7 @@ def align_panels(
         width = panel_offsets[panel + 1] - panel_offsets[panel]
         values = panels[panel_offsets[panel] * dimensions * LANES :]
         if paper:
-            _paper_scores(query, n_rows, values, width, table, spare)
+            _paper_scores(query, filled, n_rows, values, width, table, spare)
             width = _unroll(table, n_rows, lengths[panel], laps[panel])
         else:
             _products(query, n_rows, values, width, 0, dimensions, table)
@@ -115,8 +120,25 @@ def _products(
 
 
 @compiled
+def _filled_bins(query: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """List each point's filled shape-context bins and their reciprocals, in groups of four."""
+    counts = np.zeros(len(query), np.int64)
+    bins = np.zeros((len(query), BINS // 4, 4), np.int64)
+    inverses = np.full(bins.shape, EMPTY_BIN, np.float32)
+    for i in range(len(query)):
+        n = 0
+        for k in range(BINS):
+            if 0 < query[i, k] < EMPTY_BIN:
+                bins[i, n // 4, n % 4], inverses[i, n // 4, n % 4] = k, query[i, k]
+                n += 1
+        counts[i] = (n + 3) // 4
+    return counts, bins, inverses
+
+
+@compiled
 def _paper_scores(
     query: np.ndarray,
+    filled: tuple[np.ndarray, np.ndarray, np.ndarray],
     n_rows: int,
     panel: np.ndarray,
     width: int,
@@ -130,27 +152,22 @@ def _paper_scores(
     and four terms share one division.
     """
     dimensions = query.shape[1]
+    counts, bins, inverses = filled
     _products(query, n_rows, panel, width, BINS, 2 * BINS, table)
     _products(query, n_rows, panel, width, 2 * BINS, 3 * BINS, spare)
-    bins, inverses = np.empty(BINS + 3, np.int64), np.empty(BINS + 3, np.float32)
-    for i in range(n_rows):
-        count = 0
-        for k in range(BINS):
-            bins[count], inverses[count] = k, query[i, k]
-            count += 0 < query[i, k] < EMPTY_BIN
-        for k in range(count, count + 3):
-            bins[k], inverses[k] = 0, EMPTY_BIN
-        for j in range(width):
-            base, at = j * dimensions, j * n_rows + i
+    for j in range(width):
+        point = panel[j * dimensions * LANES :]
+        for i in range(n_rows):
+            at = j * n_rows + i
             shared = broadcast(0)
-            for k in range(0, count, 4):
-                w = load(panel, base + bins[k]) + inverses[k]
-                x = load(panel, base + bins[k + 1]) + inverses[k + 1]
-                y = load(panel, base + bins[k + 2]) + inverses[k + 2]
-                z = load(panel, base + bins[k + 3]) + inverses[k + 3]
+            for k in range(np.uint64(counts[i])):
+                w = load(point, bins[i, k, 0]) + inverses[i, k, 0]
+                x = load(point, bins[i, k, 1]) + inverses[i, k, 1]
+                y = load(point, bins[i, k, 2]) + inverses[i, k, 2]
+                z = load(point, bins[i, k, 3]) + inverses[i, k, 3]
                 wx, yz = w * x, y * z
                 shared = shared + ((w + x) * yz + (y + z) * wx) / (wx * yz)
-            distance = (load(panel, base + 3 * BINS) + query[i, 3 * BINS]) * 0.5 - shared * 2
+            distance = (load(point, 3 * BINS) + query[i, 3 * BINS]) * 0.5 - shared * 2
             for correlation in (load(table, at), load(spare, at)):
                 distance = distance + if_greater(correlation, 0, 1 - correlation, 1 + correlation)
             store(table, at, 0.5 - distance * (1 / 3))
@@ -193,18 +210,17 @@ def _recurrence(
 ) -> np.ndarray:
     """Run the paper's equation 2 for one query string, and return each lane's best score.
 
-    Normalising needs no traceback: each cell carries its path's first cell and number of matches.
-    The same record stops a path after one lap of a doubled string.
+    Normalising needs no traceback: each cell carries the rows and columns that its path spans,
+    which also stop it after one lap of a doubled string. Matches ride in the rows' fraction.
     """
     height = length * n_laps
     tracked = normalised or len(trail) > 0
-    zero = broadcast(0)
-    best = best_matches = best_steps = zero
-    for at in range(4 * height if tracked else height):
+    zero, query_lengths = broadcast(0), broadcast(length)
+    best = best_rows = best_columns = zero
+    for at in range(3 * height if tracked else height):
         store(column, at, zero)
     for j in range(width):
-        above = diagonal = zero
-        above_path = diagonal_path = (zero, zero, zero)
+        above = above_rows = above_columns = diagonal = diagonal_rows = diagonal_columns = zero
         for i in range(height):
             left = load(column, i)
             match = diagonal + load(table, j * stride + (i if i < length else i - length))
@@ -212,41 +228,35 @@ def _recurrence(
             value = if_greater(match, 0, match, 0)
             value = if_greater(skip, value, skip, value)
             if tracked:
-                at = height + 3 * i
-                left_path = (load(column, at), load(column, at + 1), load(column, at + 2))
-                fresh = (broadcast(i), broadcast(j), zero)
-                path = _choose(diagonal, zero, diagonal_path, fresh)
-                path = (path[0], path[1], path[2] + 1)
-                path = _choose(skip, match, _choose(above, left, above_path, left_path), path)
-                rows, columns, matches = (i + 1) - path[0], (j + 1) - path[1], path[2]
-                best_matches = if_greater(value, best, matches, best_matches)
-                best_steps = if_greater(value, best, rows + columns - matches, best_steps)
+                at = height + 2 * i
+                left_rows, left_columns = load(column, at), load(column, at + 1)
+                rows = if_greater(above, left, above_rows + 1, left_rows)
+                rows = if_greater(skip, match, rows, diagonal_rows + (1 + _ONE_MATCH))
+                columns = if_greater(above, left, above_columns, left_columns + 1)
+                columns = if_greater(skip, match, columns, diagonal_columns + 1)
+                best_rows = if_greater(value, best, rows, best_rows)
+                best_columns = if_greater(value, best, columns, best_columns)
                 best = if_greater(value, best, value, best)
                 if len(trail):
                     move = if_greater(above, left, SKIP_QUERY, SKIP_REFERENCE)
                     move = if_greater(skip, match, move, if_greater(diagonal, 0, MATCH, START))
                     store(trail, 2 * (j * height + i), value)
                     store(trail, 2 * (j * height + i) + 1, move)
-                value = if_greater(
-                    length, rows, if_greater(reference_lengths, columns, value, 0), 0
-                )
-                for part in range(3):
-                    store(column, at + part, path[part])
-                above_path, diagonal_path = path, left_path
+                value = if_greater(reference_lengths, columns, value, 0)
+                value = if_greater(query_lengths, rows, value, 0)
+                above_rows = if_greater(value, 0, rows, 0)
+                above_columns = if_greater(value, 0, columns, 0)
+                store(column, at, above_rows)
+                store(column, at + 1, above_columns)
+                diagonal_rows, diagonal_columns = left_rows, left_columns
             else:
                 best = if_greater(value, best, value, best)
             store(column, i, value)
             above, diagonal = value, left
     if not normalised:
         return best
-    best = best / if_greater(best_steps, 1, best_steps, 1)
-    return if_greater(MIN_MATCHES, best_matches, best * SHORT_WEIGHT, best)
-
-
-@compiled
-def _choose(left: np.ndarray, right: np.ndarray, then: tuple, otherwise: tuple) -> tuple:
-    return (
-        if_greater(left, right, then[0], otherwise[0]),
-        if_greater(left, right, then[1], otherwise[1]),
-        if_greater(left, right, then[2], otherwise[2]),
-    )
+    rows = (best_rows + _ROUNDER) - _ROUNDER
+    matches = (best_rows - rows) / _ONE_MATCH
+    steps = rows + best_columns - matches
+    best = best / if_greater(steps, 1, steps, 1)
+    return if_greater(MIN_MATCHES, matches, best * SHORT_WEIGHT, best)

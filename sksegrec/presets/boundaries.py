@@ -7,6 +7,9 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sksegrec.alignment.kernel import AlignmentKernel
 from sksegrec.boundaries.extractor import BoundaryStringExtractor
 from sksegrec.kernel_methods.discriminant import KernelDiscriminant
+from sksegrec.recognition.compositional import CompositionalClassifier
+from sksegrec.recognition.foreground import KernelGMMForeground
+from sksegrec.recognition.vote import SegmentVoteClassifier
 from sksegrec.segmentation.ensemble import SegmentationEnsemble
 
 _LANDMARKS = 1000
@@ -28,7 +31,30 @@ def _rotation_invariant() -> list[Any]:
     ]
 
 
-PRESETS = {"default": _default, "rotation_invariant": _rotation_invariant}
+def _paper_strings() -> BoundaryStringExtractor:
+    # A string of under 16 points can never pass the paper's 15-position rule.
+    return BoundaryStringExtractor("paper", max_strings=8, min_length=100, max_overlap=0.75)
+
+
+def _paper_direct() -> list[Any]:
+    foreground = KernelGMMForeground(alignment=AlignmentKernel("paper"))
+    return [_paper_strings(), SegmentVoteClassifier(foreground, coupling=True)]
+
+
+def _paper_combined() -> list[Any]:
+    return [
+        _paper_strings(),
+        KernelGMMForeground(keep=0.85, n_prototypes=1, alignment=AlignmentKernel("paper")),
+        CompositionalClassifier("histograms"),
+    ]
+
+
+PRESETS = {
+    "default": _default,
+    "rotation_invariant": _rotation_invariant,
+    "paper_direct": _paper_direct,
+    "paper_combined": _paper_combined,
+}
 
 
 def make_boundary_pipeline(

@@ -42,7 +42,7 @@ class KernelGMMForeground(RaggedTransformer):
     ----------
     background_label : class label, default=None
         The label of images that hold no object, if there are any.
-    keep : float, default=0.55
+    keep : float, default=0.6
         `transform` keeps an image's most probable strings, up to this share of its points.
     n_categories : int or None, default=2
         Categories in each mixture; None takes all at once.
@@ -52,7 +52,7 @@ class KernelGMMForeground(RaggedTransformer):
         The leading eigenvectors that span the mixture's space. With all of them, EM would never
         leave its start.
     alignment : AlignmentKernel, default=None
-        Its parameters define the string score. None is ``AlignmentKernel()``.
+        Its parameters define the string score. None is ``AlignmentKernel(stride=5)``.
     max_iter : int, default=200
         Most EM iterations.
     tol : float, default=1e-4
@@ -106,7 +106,7 @@ class KernelGMMForeground(RaggedTransformer):
         self,
         background_label: Any = None,
         *,
-        keep: float = 0.55,
+        keep: float = 0.6,
         n_categories: int | None = 2,
         n_prototypes: int = 2,
         n_components: int = 48,
@@ -260,4 +260,4 @@ def _keep_foreground(judge: Judge, keep: float, bag: StringBag) -> StringBag:
 
 
 def _mask(judge: Judge, bag: StringBag) -> np.ndarray:
-    return object_mask(bag, judge.probability(bag) ** 2 * np.sqrt(bag.salience))
+    return object_mask(bag, judge.probability(bag) ** 3 * np.sqrt(bag.salience))

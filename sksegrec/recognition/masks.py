@@ -12,26 +12,28 @@ from sksegrec.recognition.objectness import Scene, colour_log_ratio, read_scene
 
 # Log-odds for each cue of the strings, chosen on training images.
 _EXTENT_WEIGHT, _ENCLOSURE_WEIGHT, _SEGMENT_WEIGHT, _OFFSET = 2.0, 2.2, 0.7, -3.0
-_COLOUR_WEIGHT = 0.6
-_THRESHOLD = 0.4
-_SMOOTHING_WINDOW = (9, 9)
-_SMALLEST_PART = 0.25
+_COLOUR_WEIGHT = 0.9
+_THRESHOLD = 0.42
+_SMOOTHING_WINDOW = (11, 11)
+_SMALLEST_PART = 0.5
 
 
 def object_mask(bag: StringBag, weights: np.ndarray) -> np.ndarray:
     """Return a boolean mask at the image's original size, given a weight for each string."""
     scene = read_scene(bag)
     weights = (weights + 1e-9) / (weights.max() + 1e-9)
+    point_weights = np.repeat(weights, bag.lengths)
     log_odds = (
         scene.log_odds
-        + _EXTENT_WEIGHT * _extent(scene, np.repeat(weights, bag.lengths))
+        + _EXTENT_WEIGHT * _extent(scene, point_weights)
         + _ENCLOSURE_WEIGHT * _enclosure(scene, bag, weights)
         + _SEGMENT_WEIGHT * _closed_segments(scene, bag, weights)
         + _OFFSET
     )
     probability = _follow_colours(scene, np.clip(log_odds, -4, 4))
     working = cv2.resize(probability, bag.image.shape[1::-1])
-    solid = _main_parts(working > min(_THRESHOLD, 0.9 * working.max())) * np.uint8(255)
+    found = working > min(_THRESHOLD, 0.9 * working.max())
+    solid = _main_parts(found, bag.points, point_weights) * np.uint8(255)
     return cv2.resize(solid, bag.original_shape[::-1].tolist()) > 127
 
 
@@ -92,8 +94,11 @@ def _guided_filter(guide: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
     return smooth
 
 
-def _main_parts(mask: np.ndarray) -> np.ndarray:
-    _, parts = cv2.connectedComponents(mask.view(np.uint8))
-    areas = np.bincount(parts.ravel())
-    areas[0] = 0
-    return binary_fill_holes((areas > _SMALLEST_PART * areas.max())[parts])
+def _main_parts(mask: np.ndarray, points: np.ndarray, point_weights: np.ndarray) -> np.ndarray:
+    """Keep the connected parts that the heaviest strings touch, and fill their holes."""
+    n_parts, parts = cv2.connectedComponents(mask.view(np.uint8))
+    columns, rows = points.astype(int).T
+    touched = cv2.dilate(parts.astype(np.float32), np.ones((7, 7), np.uint8))[rows, columns]
+    support = np.bincount(touched.astype(int), point_weights, n_parts) + 1e-12
+    support[0] = 0
+    return binary_fill_holes((support > _SMALLEST_PART * support.max())[parts])

@@ -21,6 +21,8 @@ from sksegrec.recognition.objectness import string_objectness
 
 MAX_LEARNING_IMAGES = 1000
 _STRINGS_A_MIXTURE = 2000
+# Choosing the foreground must cost much less than the alignments that it saves.
+_COARSE_STRIDE = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +57,7 @@ def learn_prototypes(
 ) -> tuple[Prototypes, Labelling]:
     """Run the kernel mixtures that a `KernelGMMForeground`'s parameters describe."""
     settings._validate_params()
-    alignment = settings.alignment or AlignmentKernel()
+    alignment = settings.alignment or AlignmentKernel(stride=_COARSE_STRIDE)
     alignment._validate_params()
     background = _background_code(settings.background_label, classes)
     seed = draw_seed(settings.random_state)
@@ -129,15 +131,10 @@ def _fit_group(
 ) -> Mixture:
     counts = [len(image.prior) for image in images]
     panels = encoder.pack(Strings.concatenate([image.strings for image in images]))
-    owned = np.split(np.arange(sum(counts)), offsets_of(counts)[1:-1])
-    scores = np.vstack([panels.align_own(strings) for strings in owned])
-    scores = np.maximum(scores, scores.T)
-    if not encoder.paper:
-        norms = np.sqrt(np.maximum(scores.diagonal(), 1e-12))
-        scores /= norms * norms[:, None]
+    scores = panels.normalised_scores()
     # Overlapping strings of one image would make each image a cluster of its own.
     means = scores.mean(axis=0)
-    for strings in owned:
+    for strings in np.split(np.arange(len(scores)), offsets_of(counts)[1:-1]):
         scores[np.ix_(strings, strings)] = np.outer(means[strings], means[strings]) / (
             means.mean() + 1e-12
         )

@@ -1,0 +1,77 @@
+"""Top-down grouping: merge the parts whose composition is most telling of a category."""
+
+import numpy as np
+from scipy import sparse
+
+from sksegrec.alignment.encoding import unit_rows
+from sksegrec.recognition.subcurves import Parts
+
+_NEAREST_WORDS = 8
+_REACH = (0.06, 0.3)
+_MERGED_SHARE = 0.8
+
+
+def soft_codes(vectors: np.ndarray, codebook: np.ndarray) -> np.ndarray:
+    """Assign unit vectors to their nearest few words, with weights that fade to zero by rank."""
+    cosines = vectors @ codebook.T
+    rank = max(len(codebook) - _NEAREST_WORDS - 1, 0)
+    floor = np.partition(cosines, rank, axis=1)[:, rank, None] - np.float32(1e-6)
+    weights = np.maximum(cosines - floor, 0) ** 2
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+def neighbours(positions: np.ndarray) -> np.ndarray:
+    """Tell which pairs of parts lie near enough to compose, yet do not coincide."""
+    distances = np.linalg.norm(positions[:, None] - positions, axis=2)
+    return (distances > _REACH[0]) & (distances < _REACH[1])
+
+
+def cooccurrence(parts: Parts, codebook: np.ndarray) -> np.ndarray:
+    """Return the distribution of word pairs among one image's neighbouring parts."""
+    codes = soft_codes(parts.vectors, codebook)
+    counts = codes.T @ neighbours(parts.positions).astype(np.float32) @ codes
+    return counts / max(counts.sum(), 1e-12)
+
+
+def compose(
+    leaves: Parts, codebook: np.ndarray, statistics: np.ndarray, depth: int
+) -> tuple[Parts, Parts]:
+    """Group ``depth`` times, given the (n_classes, words, words) co-occurrence ``statistics``.
+
+    Returns the compositions, described by their upper and lower constituent side by side, and
+    the hierarchy of parts: the leaves, then each composition as the mean of its constituents.
+    """
+    floor = np.float32(0.1 / statistics[0].size)
+    level, levels, vectors = (
+        leaves,
+        [leaves],
+        [np.zeros((0, 2 * leaves.vectors.shape[1]), np.float32)],
+    )
+    for _ in range(depth):
+        codes = sparse.csr_array(soft_codes(level.vectors, codebook))
+        best = total = np.zeros((len(level.vectors),) * 2, np.float32)
+        for table in statistics:
+            likelihood = codes @ (codes @ table).T + floor
+            best, total = np.maximum(best, likelihood), total + likelihood
+        pairs = _greedy_pairs(best / total * neighbours(level.positions))
+        if not len(pairs):
+            break
+        pairs = np.take_along_axis(pairs, level.positions[pairs, 1].argsort(axis=1), axis=1)
+        constituents = level.vectors[pairs]
+        vectors.append(constituents.reshape(len(pairs), -1) * np.float32(0.5**0.5))
+        level = Parts(unit_rows(constituents.sum(axis=1)), level.positions[pairs].mean(axis=1))
+        levels.append(level)
+    hierarchy = Parts(*map(np.vstack, zip(*levels, strict=True)))
+    return Parts(np.vstack(vectors), hierarchy.positions[len(leaves.vectors) :]), hierarchy
+
+
+def _greedy_pairs(posterior: np.ndarray) -> np.ndarray:
+    """Take the pair with the highest posterior, then the best of the unused parts, and so on."""
+    pairs = []
+    for _ in range(int(_MERGED_SHARE * len(posterior) / 2 + 0.5)):
+        pair = list(divmod(int(posterior.argmax()), len(posterior)))
+        if posterior[pair[0], pair[1]] <= 0:
+            break
+        pairs.append(pair)
+        posterior[pair] = posterior[:, pair] = 0
+    return np.array(pairs, dtype=np.int64).reshape(-1, 2)
