@@ -163,8 +163,8 @@ def _pipeline(options: Namespace) -> Pipeline:
 
 
 def _set_everywhere(model: Any, **values: Any) -> Any:
-    """Set parameters in each step that has them."""
-    names = {name: name.partition("__")[2] for name in model.get_params()}
+    """Set parameters in each step, and each estimator inside one, that has them."""
+    names = {name: name.split("__")[-1] for name in model.get_params() if "__" in name}
     return model.set_params(**{name: values[own] for name, own in names.items() if own in values})
 
 

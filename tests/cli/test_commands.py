@@ -165,7 +165,7 @@ def test_every_fold_trains_on_every_class_and_copies_stay_together(items, n_fold
 
 
 def test_every_preset_is_offered():
-    assert set(cli._PRESETS) >= {*PRESETS, *commands._TREE_PRESETS}
+    assert set(cli._PRESETS) == {*PRESETS, *commands._TREE_PRESETS}
 
 
 def test_import_and_help_load_nothing_heavy():
