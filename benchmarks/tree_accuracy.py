@@ -79,7 +79,7 @@ def paper():
         ("tree", None, (5, 7, 10)),
         ("dag", None, (5, 7, 10)),
         ("dag", 120, (5,)),
-        ("forest", None, (5,)),
+        ("forest", None, (5, 7, 10)),
     ]:
         graphs = builder.set_params(structure=structure, max_regions=max_regions).fit_transform(
             paths

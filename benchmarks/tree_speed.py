@@ -1,6 +1,6 @@
 """Speed of the tree pipeline: python -m benchmarks.tree_speed [build] [epoch] [fit] [scale].
 
-``scale`` takes a quarter of an hour and runs only when named.
+``scale`` takes about seven minutes and runs only when named.
 """
 
 import resource
@@ -159,7 +159,7 @@ def fit():
 def scale():
     """Fit on photographs drawn with replacement."""
     paths, labels = caltech101()
-    make_tree_pipeline().fit(paths[::50], labels[::50])
+    make_tree_pipeline().fit(paths[::10], labels[::10])
     for count in (2_000, 20_000):
         rows = np.random.default_rng(0).integers(len(paths), size=count)
         elapsed = seconds(lambda rows=rows: make_tree_pipeline().fit(paths[rows], labels[rows]))

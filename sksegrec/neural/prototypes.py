@@ -11,6 +11,7 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.sparse import csr_array
 from scipy.special import log_softmax
+from sklearn import config_context
 from sklearn.linear_model import Ridge, RidgeCV
 
 from sksegrec.neural.scaling import half_whitener, standardise, standardiser
@@ -54,7 +55,8 @@ def _tune(features: np.ndarray, indicators: np.ndarray, weights: np.ndarray) -> 
     """Return the penalty, and the factor from scores to logits, both by leave-one-out."""
     penalties = _RELATIVE_PENALTIES * max(features.var(axis=0).sum(), 1e-6)
     search = RidgeCV(penalties, scoring="neg_mean_squared_error", store_cv_results=True)
-    search.fit(features, indicators, weights)
+    with config_context(enable_metadata_routing=False):  # Or the weights would need a request.
+        search.fit(features, indicators, weights)
     held_out = search.cv_results_[:, :, np.abs(penalties - search.alpha_).argmin()]
     # Platt's softened targets keep the factor finite when no graph is misclassified.
     doubt = 1 / (len(features) + 2)

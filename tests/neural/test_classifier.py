@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import config_context
 from sklearn.exceptions import NotFittedError
 from skorch.callbacks import Callback, EarlyStopping, EpochScoring
 
@@ -177,6 +178,12 @@ def test_ctrl_c_raises_and_leaves_the_model_unfitted(early_stopping):
         model.set_params(callbacks=[Interrupt()]).fit(X, y)
     with pytest.raises(NotFittedError):
         model.predict(X)
+
+
+def test_fits_with_metadata_routing_enabled():
+    X, y = marked_trees(6, 0)
+    with config_context(enable_metadata_routing=True):
+        assert RecursiveNNClassifier().fit(X, y).score(X, y) == 1
 
 
 def test_a_chain_of_ten_thousand_nodes():
