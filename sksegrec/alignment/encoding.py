@@ -15,6 +15,9 @@ from sksegrec.core.ragged import offsets_of, run_indices
 
 _POSITION_FREQUENCY = 4.0
 _WHITENING = 0.25
+_SMALLEST_WEIGHT = 0.002
+# A match multiplies two weights and, unlike a pooled cell, is not compressed afterwards.
+_ALIGNMENT_FOCUS = 0.25
 _MAX_SAMPLE = 24_000
 
 
@@ -40,6 +43,7 @@ class Encoder:
     gap: float
     threshold: float
     position_weight: float
+    focus: float
     mean: np.ndarray | None = None
     projection: np.ndarray | None = None
 
@@ -91,6 +95,11 @@ class Encoder:
             dtype=np.float32,
         )
 
+    def point_weights(self, bag: StringBag) -> np.ndarray:
+        """Return weights up to 1 that favour the points on the object."""
+        relative = (bag.objectness + 1e-6) / (bag.objectness.max() + 1e-6)
+        return np.maximum(relative**self.focus, _SMALLEST_WEIGHT).astype(np.float32)
+
     def aligned_rows(self, bag: StringBag, pose: Pose = UPRIGHT) -> tuple[np.ndarray, np.ndarray]:
         """Return the bag's points that take part in alignment, in order, and their counts."""
         counts = -(-bag.lengths // self.stride)
@@ -110,6 +119,7 @@ class Encoder:
         # Points that repeat within an image, as along a straight edge, share one vote.
         repeats = np.maximum(vectors @ vectors.T - np.float32(self.threshold), 0).sum(axis=1)
         weights = (np.maximum(repeats / (1 - self.threshold), 1) ** -0.5)[:, None]
+        weights *= self.point_weights(bag)[rows, None] ** _ALIGNMENT_FOCUS
         bias = np.full_like(weights, self.threshold**0.5)
         return Strings(np.hstack([vectors, bias]) * weights, counts, np.ones_like(counts))
 
@@ -150,6 +160,7 @@ def fit_encoder(bags: list[StringBag], settings: Any) -> Encoder:
         gap=(0.1 if paper else 0.005) if settings.gap is None else float(settings.gap),
         threshold=float(settings.threshold),
         position_weight=float(settings.position_weight),
+        focus=float(settings.focus),
     )
     if not paper:
         return encoder.fit_projection(bags, settings.n_components)

@@ -53,13 +53,16 @@ class AlignmentKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
     similarity : {"cosine", "paper"}, default="cosine"
         How two points are scored. "cosine" learns a projection of the descriptors. "paper" is
         Roth and Ommer's equation 1, with length normalisation, the 15-position rule and doubled
-        closed strings; it needs their descriptors, and ignores the four parameters that follow.
+        closed strings; it needs their descriptors, and ignores the six parameters that follow.
     n_components : int, default=92
         Dimensions of the learned projection.
     threshold : float, default=0.35
         The cosine above which two points count as a match.
-    position_weight : float, default=0.25
-        The share of the cosine that comes from where the points lie in their images.
+    position_weight : float, default=0.2
+        The share of the cosine that comes from where the points lie on their objects.
+    focus : float, default=4
+        Points are weighted by their objectness to this power; 0 treats all alike, which suits
+        textures and scenes that fill the frame.
     pooling_weight : float, default=0.5
         The share of the image kernel that comes from pooling all points without regard to order.
     n_centres : int, default=768
@@ -113,6 +116,7 @@ class AlignmentKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         "n_components": [integer_from(1)],
         "threshold": [real_from(0, 0.99)],
         "position_weight": [real_from(0, 1)],
+        "focus": [real_from(0)],
         "pooling_weight": [real_from(0, 1)],
         "n_centres": [integer_from(1)],
         "gap": [real_from(0), None],
@@ -130,7 +134,8 @@ class AlignmentKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         *,
         n_components: int = 92,
         threshold: float = 0.35,
-        position_weight: float = 0.25,
+        position_weight: float = 0.2,
+        focus: float = 4,
         pooling_weight: float = 0.5,
         n_centres: int = 768,
         gap: float | None = None,
@@ -147,6 +152,7 @@ class AlignmentKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         self.n_components = n_components
         self.threshold = threshold
         self.position_weight = position_weight
+        self.focus = focus
         self.pooling_weight = pooling_weight
         self.n_centres = n_centres
         self.gap = gap

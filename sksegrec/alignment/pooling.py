@@ -34,13 +34,15 @@ def fit_centres(points: np.ndarray, n_centres: int, seed: int) -> np.ndarray:
     return centres
 
 
-def pool_points(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    """Return the softly assigned residuals of unit vectors, as one int8 vector."""
-    return _pool(points, np.array(centres), points @ centres.T).ravel()
+def pool_points(points: np.ndarray, weights: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """Return the softly assigned residuals of weighted unit vectors, as one int8 vector."""
+    return _pool(points, weights, np.array(centres), points @ centres.T).ravel()
 
 
 @vectorised
-def _pool(points: np.ndarray, centres: np.ndarray, cosines: np.ndarray) -> np.ndarray:
+def _pool(
+    points: np.ndarray, weights: np.ndarray, centres: np.ndarray, cosines: np.ndarray
+) -> np.ndarray:
     n_centres, dimensions = centres.shape
     sums = np.zeros((n_centres, dimensions), np.float32)
     near, shares = np.empty(n_centres, np.int64), np.empty(n_centres, np.float32)
@@ -57,7 +59,7 @@ def _pool(points: np.ndarray, centres: np.ndarray, cosines: np.ndarray) -> np.nd
                 near[count], shares[count] = centre, share
                 count, total = count + 1, total + shares[count]
         for i in range(count):
-            centre, share = near[i], shares[i] / total
+            centre, share = near[i], weights[point] * shares[i] / total
             along = cosines[point, centre]
             for k in range(dimensions):
                 sums[centre, k] += share * (points[point, k] - along * centres[centre, k])

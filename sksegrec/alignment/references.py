@@ -122,5 +122,8 @@ def _encode(encoder: Encoder, centres: np.ndarray | None, bag: StringBag) -> _En
     points = [encoder.embed(bag, pose) for pose in encoder.poses]
     strings = [encoder.strings(bag, *pair) for pair in zip(encoder.poses, points, strict=True)]
     self_score = encoder.pack(strings[0]).align(strings[0]).max(axis=1).sum(dtype=np.float64)
-    pooled = np.zeros(0, np.int8) if centres is None else pool_points(np.vstack(points), centres)
+    pooled = np.zeros(0, np.int8)
+    if centres is not None:
+        weights = np.tile(encoder.point_weights(bag), len(points))
+        pooled = pool_points(np.vstack(points), weights, centres)
     return _Encoded(strings, pooled, self_score, inner_products(pooled[None], pooled)[0])

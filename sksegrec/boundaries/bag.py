@@ -34,7 +34,9 @@ class StringBag(Record):
     points : ndarray of shape (n_points, 2)
         The points of all strings, one string after another.
     positions : ndarray of shape (n_points, 2)
-        Each point's offset from the centre, in its descriptor's frame and in image widths.
+        Each point's offset from the object's centre, in its descriptor's frame and object widths.
+    objectness : ndarray of shape (n_points,)
+        How likely each point is to lie on the object, judged from its image alone.
     codes, scales : ndarray of shape (n_points, n_dimensions), int8, and (n_dimensions,)
         `descriptors`, stored in a byte a value.
     cues, cue_widths : ndarray of shape (n_cues,)
@@ -61,6 +63,7 @@ class StringBag(Record):
     source: np.ndarray
     points: np.ndarray
     positions: np.ndarray
+    objectness: np.ndarray
     codes: np.ndarray
     scales: np.ndarray
     cues: np.ndarray
@@ -92,11 +95,12 @@ class StringBag(Record):
             offsets_of(self.outline_lengths)[strings], self.outline_lengths[strings]
         )
         per_string = ("lengths", "closed", "salience", "source", "outline_lengths")
+        per_point = ("points", "positions", "objectness", "codes")
         return replace(
             self,
             outlines=self.outlines[vertices],
             **{name: getattr(self, name)[strings] for name in per_string},
-            **{name: getattr(self, name)[rows] for name in ("points", "positions", "codes")},
+            **{name: getattr(self, name)[rows] for name in per_point},
         )
 
     def without_descriptors(self) -> Self:
@@ -131,6 +135,7 @@ def bag_from_row(row: np.ndarray) -> StringBag:
         source=np.zeros(len(lengths), np.int64),
         points=points,
         positions=(points - points.mean(axis=0)) / len(row),
+        objectness=np.ones(len(row), np.float32),
         codes=codes,
         scales=scales,
         cues=np.array(["sequence"]),

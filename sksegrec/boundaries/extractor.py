@@ -6,10 +6,13 @@ from typing import Any, ClassVar, Self
 
 import cv2
 import numpy as np
+from scipy.special import expit
 from sklearn.utils.validation import check_is_fitted
 
 from sksegrec.boundaries.bag import MAX_STRING_POINTS, StringBag, quantise
 from sksegrec.boundaries.descriptors import describe, resolve_cues
+from sksegrec.boundaries.feature_maps import halved
+from sksegrec.boundaries.objectness import centre_and_extent, objectness_at, read_scene
 from sksegrec.boundaries.own_masks import boundary_levels_of, is_masked_image, read_label_maps
 from sksegrec.boundaries.tracing import Curve, central_circle, sample_curve, trace_curves
 from sksegrec.core.base import (
@@ -53,7 +56,7 @@ class BoundaryStringExtractor(RaggedTransformer):
     min_stability : float, default=0
         Less stable segmentations are ignored, except for an image's most stable one.
     frame : {"upright", "radial"}, default="upright"
-        "radial" turns each descriptor to face away from the centre of the boundaries, which
+        "radial" turns each descriptor to face away from the object's centre, which
         makes it invariant to rotation.
     image_shape : tuple of int, default=None
         The shape of the images when ``X`` is a 2-D array of flattened ones.
@@ -85,7 +88,7 @@ class BoundaryStringExtractor(RaggedTransformer):
         "min_length": [real_from(0)],
         "max_overlap": [real_from(0, 1)],
         "min_stability": [real_from(0, 1)],
-        "frame": [StrOptions({"upright", "radial", "tangent"})],
+        "frame": [StrOptions({"upright", "radial"})],
         "image_shape": [tuple, list, None],
         **EXECUTION_CONSTRAINTS,
     }
@@ -163,6 +166,7 @@ def _extract(recipe: _Recipe, segment: Any, item: Any) -> StringBag:
         image, original_shape = load_working_image(item[0], WORKING_SIZE)
         label_maps = read_label_maps(item[1], original_shape, image.shape)
         levels = boundary_levels_of(label_maps)
+        object_map = halved(np.any(label_maps, axis=0).astype(np.float32))
         masks = [
             (source, (labels == label).view(np.uint8))
             for source, labels in enumerate(label_maps)
@@ -171,6 +175,7 @@ def _extract(recipe: _Recipe, segment: Any, item: Any) -> StringBag:
     else:
         item = item if isinstance(item, Segmentations) else segment(item)
         image, original_shape, levels = item.image, item.original_shape, item.boundary_levels
+        object_map = expit(read_scene(image).log_odds)
         n_stable = max(1, int((item.stability >= recipe.min_stability).sum()))
         masks = [
             (source, _smooth_mask(item.labels[source], mode))
@@ -185,7 +190,12 @@ def _extract(recipe: _Recipe, segment: Any, item: Any) -> StringBag:
         max_overlap=recipe.max_overlap,
     )
     return _describe_curves(
-        recipe, curves or [central_circle(image.shape)], image, np.array(original_shape), levels
+        recipe,
+        curves or [central_circle(image.shape)],
+        image,
+        np.array(original_shape),
+        levels,
+        object_map,
     )
 
 
@@ -199,13 +209,14 @@ def _describe_curves(
     image: np.ndarray,
     original_shape: np.ndarray,
     levels: np.ndarray,
+    object_map: np.ndarray,
 ) -> StringBag:
     strings = [sample_curve(c, image.shape, recipe.spacing, MAX_STRING_POINTS) for c in curves]
     lengths = np.array([len(string) for string in strings])
     closed = np.array([curve.closed for curve in curves])
     points = np.concatenate(strings)
     as_complex = points.view(np.complex64).ravel()
-    positions, frames = _positions_and_frames(as_complex, image.shape, recipe.frame, lengths)
+    positions, frames = _positions_and_frames(points, object_map, recipe.frame)
     names, parts = zip(
         *(describe(cue, image, levels, as_complex, frames, lengths, closed) for cue in recipe.cues),
         strict=True,
@@ -221,6 +232,7 @@ def _describe_curves(
         source=np.array([curve.source for curve in curves]),
         points=points,
         positions=positions,
+        objectness=objectness_at(object_map, points),
         codes=codes,
         scales=scales,
         cues=np.array(names),
@@ -231,25 +243,16 @@ def _describe_curves(
 
 
 def _positions_and_frames(
-    points: np.ndarray, shape: tuple[int, ...], frame: str, lengths
+    points: np.ndarray, object_map: np.ndarray, frame: str
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return each point's offset from the centre in its own frame, and the frame's rotation."""
-    height, width = shape[:2]
-    size = (height * width) ** 0.5
-    # Photographers centre their subject and boundaries cluster on it; each alone is less reliable.
-    offsets = points - (points.mean() + complex(width - 1, height - 1) / 2) / 2
+    centre, extent = centre_and_extent(object_map)
+    # The object's size is a rough estimate, so it is averaged with the picture's.
+    scale = (extent + 2 * object_map.size**0.5) / 2
+    offsets = points - centre
     if frame == "upright":
-        frames = np.ones(len(points), np.complex64)
-        positions = [offsets.real / (width * size) ** 0.5, offsets.imag / (height * size) ** 0.5]
-    elif frame == "tangent":
-        t = np.concatenate(
-            [np.gradient(p) if len(p) > 1 else p for p in np.split(points, np.cumsum(lengths)[:-1])]
-        )
-        frames = np.exp(1j * np.angle(t)).astype(np.complex64)
-        o = offsets * frames.conj() / size
-        positions = [o.real, o.imag]
-    else:
-        # Outwards is the frame's y axis, so a mirror flips x in either kind of frame.
-        frames = np.exp(1j * (np.angle(offsets) - np.pi / 2)).astype(np.complex64)
-        positions = [np.zeros(len(points)), np.abs(offsets) / size]
-    return np.column_stack(positions).astype(np.float32), frames
+        return (offsets / scale).astype(np.float32), np.ones(len(points), np.complex64)
+    # Outwards is the frame's y axis, so a mirror flips x in either kind of frame.
+    frames = np.exp(1j * (np.arctan2(offsets[:, 1], offsets[:, 0]) - np.pi / 2))
+    positions = np.outer(np.hypot(*offsets.T) / np.sqrt(np.mean(scale**2)), [0, 1])
+    return positions.astype(np.float32), frames.astype(np.complex64)

@@ -18,10 +18,13 @@ def fine_orientations(image: np.ndarray) -> np.ndarray:
 
 def coarse_orientations(image: np.ndarray) -> np.ndarray:
     """The same at half the resolution, with texture smoothed away."""
-    height, width = image.shape[:2]
-    size = ((width + 1) // 2, (height + 1) // 2)
-    half = cv2.resize(image, size, interpolation=cv2.INTER_AREA).astype(np.float32)
-    return _orientations(blur(half, 1.2), window=6.0, floor=5.0)
+    return _orientations(blur(halved(image).astype(np.float32), 1.2), window=6.0, floor=5.0)
+
+
+def halved(values: np.ndarray) -> np.ndarray:
+    """Average down to half the resolution, rounding odd sides up."""
+    size = [(side + 1) // 2 for side in values.shape[1::-1]]
+    return cv2.resize(values, size, interpolation=cv2.INTER_AREA)
 
 
 def chroma(image: np.ndarray) -> np.ndarray:

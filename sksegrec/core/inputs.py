@@ -110,6 +110,12 @@ def record_type_of(X: Any) -> type[Record] | None:
     return type(first) if isinstance(first, Record) else None
 
 
+def holds_images(X: Any) -> bool:
+    """Tell whether ``X`` starts with a path, a PIL image or a picture's array."""
+    first = None if hasattr(X, "columns") else _first(X)
+    return is_path(first) or isinstance(first, Image.Image) or getattr(first, "ndim", 0) >= 2
+
+
 def _first(X: Any) -> Any:
     return next(iter(X), None) if hasattr(X, "__len__") and not sparse.issparse(X) else None
 

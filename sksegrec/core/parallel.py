@@ -87,8 +87,9 @@ def map_items(
     function, items = _from_sources(function, items, memory)
     workers = max(1, min(count_workers(n_jobs), len(items)))
     size = max(1, min(_MAX_BLOCK, len(items) // (4 * workers)))
+    shared = _send_once(function) if workers > 1 else function
     tasks = (
-        delayed(_run_block)(function, items[start : start + size], start)
+        delayed(_run_block)(shared, items[start : start + size], start)
         for start in range(0, len(items), size)
     )
     progress = tqdm(total=len(items), desc=label, unit="image", disable=not verbose)
@@ -96,6 +97,15 @@ def map_items(
         for block in Parallel(workers, prefer="threads", return_as="generator")(tasks):
             progress.update(len(block))
             yield from block
+
+
+def _send_once(function: Any) -> Any:
+    """Under Dask, replace a function and the references it holds by a future that tasks share.
+
+    Unlike scattered data, a submitted task is computed again if its worker dies.
+    """
+    client = getattr(get_active_backend()[0], "client", None)
+    return function if client is None else client.submit(partial, function, pure=False)
 
 
 def map_records(

@@ -17,7 +17,7 @@ from sklearn.utils import Tags, gen_batches
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sksegrec.core.base import Interval, StrOptions, integer_from, real_from
-from sksegrec.core.inputs import check_labels, record_type_of
+from sksegrec.core.inputs import check_labels, holds_images, record_type_of
 from sksegrec.core.parallel import single_threaded_blas
 from sksegrec.kernel_methods.coupling import couple
 from sksegrec.kernel_methods.scoring import feature_spectrum, fit_discriminant, kernel_spectrum
@@ -126,10 +126,12 @@ class KernelDiscriminant(
         return self
 
     def _check(self, X: Any, *, reset: bool) -> np.ndarray:
-        if self.kernel == "precomputed" and (found := record_type_of(X)):
+        found = record_type_of(X)
+        if found or holds_images(X):
+            got = f"the output of {found.made_by}" if found else "images"
             raise TypeError(
-                f"KernelDiscriminant takes a kernel, but got the output of {found.made_by}. The "
-                "steps are SegmentationEnsemble, BoundaryStringExtractor, AlignmentKernel."
+                f"KernelDiscriminant takes a kernel or features, but got {got}. The steps before "
+                "it are SegmentationEnsemble, BoundaryStringExtractor and AlignmentKernel."
             )
         return validate_data(self, X, reset=reset, dtype=np.float64)
 

@@ -8,7 +8,9 @@ from scipy.linalg import eigh
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-_RELATIVE_PENALTIES = np.logspace(2, -3, 11)
+_RELATIVE_PENALTIES = np.logspace(-3, 2, 11)
+# The prior on the logarithm of the slope, and on the weight of the centroids' norms.
+_CALIBRATION_MEAN, _CALIBRATION_SPREAD = np.array([2.0, 0.5]), np.array([0.7, 0.5])
 
 
 class Spectrum(NamedTuple):
@@ -61,21 +63,27 @@ def fit_discriminant(spectrum: Spectrum, codes: np.ndarray, alpha: float | None)
     indicators = np.eye(codes.max() + 1)[codes]
     scale = spectrum.values.sum() / len(codes) or 1.0
     alphas = scale * _RELATIVE_PENALTIES if alpha is None else [alpha]
-    squares = spectrum.vectors**2
-    fits = [_fit(spectrum, squares, indicators, float(alpha)) for alpha in alphas]
+    fits = [_fit(spectrum, indicators, float(alpha)) for alpha in alphas]
     return min(fits, key=lambda fit: fit[0])[1]
 
 
-def _fit(
-    spectrum: Spectrum, squares: np.ndarray, indicators: np.ndarray, alpha: float
-) -> tuple[float, Discriminant]:
+def ridge_values(
+    spectrum: Spectrum, targets: np.ndarray, alpha: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the fitted and the leave-one-out values of a ridge regression on centred targets."""
+    vectors, shrinkage = spectrum.vectors, spectrum.values / (spectrum.values + alpha)
+    fitted = vectors @ (shrinkage[:, None] * (vectors.T @ targets))
+    leverage = np.einsum("ij,ij,j->i", vectors, vectors, shrinkage)[:, None] + 1 / len(targets)
+    return fitted, (fitted - leverage * targets) / np.maximum(1 - leverage, 1e-12)
+
+
+def _fit(spectrum: Spectrum, indicators: np.ndarray, alpha: float) -> tuple[float, Discriminant]:
     values, vectors, basis, mean_row = spectrum
     n, priors = len(indicators), indicators.mean(axis=0)
     targets = indicators - priors
-    loadings, shrinkage = vectors.T @ targets, values / (values + alpha)
-    fitted = vectors @ (shrinkage[:, None] * loadings)
-    leverage = (squares @ shrinkage + 1 / n)[:, None]
-    left_out = (fitted - leverage * targets) / np.maximum(1 - leverage, 1e-12)
+    fitted, left_out = ridge_values(spectrum, targets, alpha)
+    # Leaving a sample out makes its class rarer. On a few samples that outweighs the signal.
+    left_out += targets / (n - 1)
 
     # The optimal scores are the class codings that the regression reproduces best.
     roots = np.sqrt(priors)
@@ -88,7 +96,7 @@ def _fit(
     linear = (scores / (1 - explained)) @ scores.T
     norms = scores**2 @ (explained / (1 - explained)) / 2
     loss, slope, offsets = _calibrate(left_out @ linear, norms, indicators)
-    regression = basis @ (loadings / (values + alpha)[:, None])
+    regression = basis @ (vectors.T @ targets / (values + alpha)[:, None])
     coef = slope * regression @ linear
     axes = regression @ (scores / np.sqrt(explained * (1 - explained)))
     return loss, Discriminant(coef, offsets - mean_row @ coef, axes, -mean_row @ axes, alpha)
@@ -102,19 +110,23 @@ def _calibrate(
     log_priors = np.log(counts / counts.sum())
     unit = 1 / max(2 * norms.mean(), 1e-12)
     usable = indicators @ counts > 1  # An only example, once left out, cannot be predicted.
-    if not usable.any():
-        slope = min(1.0, 8 * unit)
-        return 0.0, slope, log_priors - slope * norms
-    # Smoothed targets keep the slope finite when every left-out image is right.
+    # Smoothed targets and a weak prior keep the slope sensible when the samples are few.
     doubt = 1 / (usable.sum() + 2)
     targets = (1 - doubt) * indicators[usable] + doubt / len(counts)
-    terms = np.stack([linear[usable], np.broadcast_to(norms.mean() - norms, targets.shape)]) * unit
+    linear, offsets = unit * linear[usable], unit * (norms.mean() - norms)
 
-    def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        log_posterior = log_softmax(np.tensordot(weights, terms, 1) + log_priors, axis=1)
-        gradient = np.tensordot(terms, np.exp(log_posterior) - targets, 2)
-        return -(targets * log_posterior).sum() / len(targets), gradient / len(targets)
+    def objective(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        slope, logits = np.exp(parameters[0]), linear + parameters[1] * offsets
+        log_posterior = log_softmax(slope * logits + log_priors, axis=1)
+        errors = slope * (np.exp(log_posterior) - targets)
+        surprise = (parameters - _CALIBRATION_MEAN) / _CALIBRATION_SPREAD
+        gradient = [
+            np.sum(errors * logits),
+            np.sum(errors @ offsets),
+        ] + surprise / _CALIBRATION_SPREAD
+        return surprise @ surprise / 2 - np.sum(targets * log_posterior), gradient
 
-    bounds = [(1e-2, None), (0, None)]
-    best = minimize(objective, [1.0, 1.0], jac=True, method="L-BFGS-B", bounds=bounds)
-    return best.fun, best.x[0] * unit, log_priors - best.x[1] * unit * (norms - norms.mean())
+    bounds = [(-3, 25), (0, 1)]
+    best = minimize(objective, _CALIBRATION_MEAN, jac=True, method="L-BFGS-B", bounds=bounds)
+    slope = np.exp(best.x[0])
+    return best.fun, slope * unit, log_priors + slope * best.x[1] * offsets

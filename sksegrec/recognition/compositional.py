@@ -50,7 +50,7 @@ class CompositionalClassifier(ClassifierMixin, BaseEstimator):
     ----------
     features : {"descriptors", "histograms"}, default="descriptors"
         Describe a subcurve by its points' own descriptors, or by the paper's localised histograms.
-    subcurve_length : int, default=2
+    subcurve_length : int, default=3
         Points in a subcurve.
     n_words : int, default=1024
         The size of the codebooks of subcurves and of compositions.
@@ -98,7 +98,7 @@ class CompositionalClassifier(ClassifierMixin, BaseEstimator):
         self,
         features: str = "descriptors",
         *,
-        subcurve_length: int = 2,
+        subcurve_length: int = 3,
         n_words: int = 1024,
         grouping_depth: int = 2,
         shape_model: bool = True,

@@ -24,8 +24,7 @@ from sksegrec.core.inputs import check_labels
 from sksegrec.core.parallel import map_items, map_records
 from sksegrec.core.ragged import Ragged
 from sksegrec.recognition.masks import object_mask
-from sksegrec.recognition.objectness import string_objectness
-from sksegrec.recognition.prototypes import Prototypes, learn_prototypes
+from sksegrec.recognition.prototypes import Prototypes, foreground_prior, learn_prototypes
 
 _CLASS_SHARPNESS = 8.0
 
@@ -234,7 +233,7 @@ class Judge:
 
     def probability(self, bag: StringBag) -> np.ndarray:
         """Return each string's foreground probability."""
-        return self.probability_from(self.cues(self.class_scores(bag), string_objectness(bag)))
+        return self.probability_from(self.cues(self.class_scores(bag), foreground_prior(bag)))
 
 
 def _identity(bag: StringBag) -> str:

@@ -8,7 +8,8 @@ from scipy.ndimage import binary_fill_holes
 from scipy.special import expit
 
 from sksegrec.boundaries.bag import StringBag
-from sksegrec.recognition.objectness import Scene, colour_log_ratio, read_scene
+from sksegrec.boundaries.feature_maps import halved
+from sksegrec.boundaries.objectness import Scene, colour_log_ratio, read_scene
 
 # Log-odds for each cue of the strings, chosen on training images.
 _EXTENT_WEIGHT, _ENCLOSURE_WEIGHT, _SEGMENT_WEIGHT, _OFFSET = 2.0, 2.2, 0.7, -3.0
@@ -20,14 +21,14 @@ _SMALLEST_PART = 0.5
 
 def object_mask(bag: StringBag, weights: np.ndarray) -> np.ndarray:
     """Return a boolean mask at the image's original size, given a weight for each string."""
-    scene = read_scene(bag)
+    scene = read_scene(bag.image)
     weights = (weights + 1e-9) / (weights.max() + 1e-9)
     point_weights = np.repeat(weights, bag.lengths)
     log_odds = (
         scene.log_odds
-        + _EXTENT_WEIGHT * _extent(scene, point_weights)
+        + _EXTENT_WEIGHT * _extent(scene, bag.points // 2, point_weights)
         + _ENCLOSURE_WEIGHT * _enclosure(scene, bag, weights)
-        + _SEGMENT_WEIGHT * _closed_segments(scene, bag, weights)
+        + _SEGMENT_WEIGHT * _closed_segments(bag, weights)
         + _OFFSET
     )
     probability = _follow_colours(scene, np.clip(log_odds, -4, 4))
@@ -37,11 +38,11 @@ def object_mask(bag: StringBag, weights: np.ndarray) -> np.ndarray:
     return cv2.resize(solid, bag.original_shape[::-1].tolist()) > 127
 
 
-def _extent(scene: Scene, point_weights: np.ndarray) -> np.ndarray:
+def _extent(scene: Scene, points: np.ndarray, point_weights: np.ndarray) -> np.ndarray:
     """A soft ellipse with the moments of the weighted points."""
     shares = point_weights / point_weights.sum()
-    centre = shares @ scene.points
-    spread = (scene.points - centre).T * shares @ (scene.points - centre) + np.eye(2)
+    centre = shares @ points
+    spread = (points - centre).T * shares @ (points - centre) + np.eye(2)
     offsets = np.dstack(np.indices(scene.bins.shape)[::-1]) - centre
     return expit(1.2 * (2.4 - np.sum(offsets @ np.linalg.inv(spread) * offsets, axis=2)))
 
@@ -50,18 +51,18 @@ def _enclosure(scene: Scene, bag: StringBag, weights: np.ndarray) -> np.ndarray:
     """The geometric mean of the strongest string met going up, down, left and right."""
     drawn = np.zeros(scene.bins.shape, np.float32)
     for string in np.argsort(weights):
-        path = scene.points[bag.span(string)]
+        path = (bag.points[bag.span(string)] // 2).astype(np.int32)
         cv2.polylines(drawn, [path], bool(bag.closed[string]), (float(weights[string]),))
     views = [np.rot90(np.maximum.accumulate(np.rot90(drawn, k)), -k) for k in range(4)]
     return np.prod(views, axis=0) ** 0.25
 
 
-def _closed_segments(scene: Scene, bag: StringBag, weights: np.ndarray) -> np.ndarray:
+def _closed_segments(bag: StringBag, weights: np.ndarray) -> np.ndarray:
     filled = np.zeros(bag.image.shape[:2], np.float32)
     for string in np.argsort(weights):
         if bag.closed[string]:
             filled[bag.segment(string)] = weights[string]
-    return cv2.resize(filled, scene.bins.shape[::-1], interpolation=cv2.INTER_AREA)
+    return halved(filled)
 
 
 def _follow_colours(scene: Scene, log_odds: np.ndarray) -> np.ndarray:

@@ -17,7 +17,6 @@ from sksegrec.core.base import draw_seed
 from sksegrec.core.parallel import map_items, single_threaded_blas
 from sksegrec.core.ragged import Ragged, offsets_of
 from sksegrec.kernel_methods.mixture import Mixture, fit_mixture, leading_features
-from sksegrec.recognition.objectness import string_objectness
 
 MAX_LEARNING_IMAGES = 1000
 _STRINGS_A_MIXTURE = 2000
@@ -66,7 +65,7 @@ def learn_prototypes(
     with single_threaded_blas():
         encoder = fit_encoder(chosen, alignment)
     strings = list(map_items(encoder.strings, chosen, n_jobs=settings.n_jobs))
-    priors = list(map_items(string_objectness, chosen, n_jobs=settings.n_jobs))
+    priors = [foreground_prior(bag) for bag in chosen]
     counts = np.array([len(bag.lengths) for bag in chosen])
     groups = _draw_groups(codes, counts, background, settings.n_categories, seed)
     modes = np.where(codes == background, 0, codes + 1)
@@ -97,6 +96,12 @@ def learn_prototypes(
         Prototypes(encoder, panels, used[owners], np.concatenate(best), codes[owners]),
         Labelling(used, priors, memberships, n_iter, background),
     )
+
+
+def foreground_prior(bag: StringBag) -> np.ndarray:
+    """Return each string's probability of being foreground, before any label is seen."""
+    means = np.add.reduceat(bag.objectness, offsets_of(bag.lengths)[:-1]) / bag.lengths
+    return 0.1 + 0.8 * means**2
 
 
 def _background_code(label: Any, classes: np.ndarray) -> int:

@@ -9,40 +9,35 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 from scipy.ndimage import gaussian_filter
-from scipy.special import expit
 
-from sksegrec.boundaries.bag import StringBag
+from sksegrec.boundaries.feature_maps import halved
 from sksegrec.core.jit import compiled
-from sksegrec.core.ragged import offsets_of
 
 _BIN_WIDTHS = np.array([24, 10, 10])
 _BIN_COUNTS = (11, 26, 26)
 _BORDER = 4
+_TYPICAL_SPREAD = 0.21
 _BARRIER_WEIGHT, _COLOUR_WEIGHT, _OFFSET = 2.2, 0.7, -2.4
 
 
 class Scene(NamedTuple):
-    """A bag's half-resolution Lab image, colour bins, points and unlearned object log-odds."""
+    """A half-resolution Lab image, its colour bins and unlearned object log-odds."""
 
     lab: np.ndarray
     bins: np.ndarray
-    points: np.ndarray
     log_odds: np.ndarray
 
 
-def read_scene(bag: StringBag) -> Scene:
-    """Score each pixel by the barrier between it and the border, and by its colour's rarity there."""
-    height, width = ((side + 1) // 2 for side in bag.image.shape[:2])
-    small = cv2.resize(bag.image, (width, height), interpolation=cv2.INTER_AREA)
-    lab = cv2.cvtColor(small, cv2.COLOR_RGB2Lab)
+def read_scene(image: np.ndarray) -> Scene:
+    """Score each pixel by its barrier to the border, and by its colour's rarity there."""
+    lab = cv2.cvtColor(halved(image), cv2.COLOR_RGB2Lab)
     bins = np.ravel_multi_index(tuple(np.moveaxis(lab // _BIN_WIDTHS, 2, 0)), _BIN_COUNTS)
     barrier = np.sum([minimum_barrier(channel) for channel in cv2.split(lab)], axis=0)
     barrier = np.sqrt(barrier / (np.sqrt(np.mean(barrier**2)) + 1e-6))
-    border = np.ones((height, width))
+    border = np.ones(bins.shape)
     border[_BORDER:-_BORDER, _BORDER:-_BORDER] = 0
     rarity = colour_log_ratio(bins, np.ones_like(border), border)
-    points = np.minimum(bag.points // 2, [width - 1, height - 1]).astype(np.int32)
-    return Scene(lab, bins, points, _BARRIER_WEIGHT * barrier + _COLOUR_WEIGHT * rarity + _OFFSET)
+    return Scene(lab, bins, _BARRIER_WEIGHT * barrier + _COLOUR_WEIGHT * rarity + _OFFSET)
 
 
 def colour_log_ratio(bins: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -56,13 +51,23 @@ def colour_log_ratio(bins: np.ndarray, first: np.ndarray, second: np.ndarray) ->
     return np.log(density(first) / density(second))
 
 
-def string_objectness(bag: StringBag) -> np.ndarray:
-    """Return each string's prior probability of lying on the object."""
-    scene = read_scene(bag)
-    nearby = cv2.dilate(expit(scene.log_odds), np.ones((5, 5), np.uint8))
-    at_points = nearby[scene.points[:, 1], scene.points[:, 0]]
-    means = np.add.reduceat(at_points, offsets_of(bag.lengths)[:-1]) / bag.lengths
-    return 0.1 + 0.8 * means**2
+def objectness_at(object_map: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Return a half-resolution map's highest value near each point, which may lie on its edge."""
+    nearby = cv2.dilate(object_map.astype(np.float32), np.ones((5, 5), np.uint8))
+    columns, rows = (points // 2).astype(int).T
+    return nearby[rows, columns]
+
+
+def centre_and_extent(object_map: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the object's (x, y) centre, and the size of a picture that it would fill."""
+    weights = object_map.astype(np.float64) ** 2 + 1e-12
+    centre, extent = np.empty(2), np.empty(2)
+    for axis in range(2):
+        profile = weights.sum(axis=axis) / weights.sum()
+        coordinates = 2 * np.arange(len(profile)) + 0.5
+        centre[axis] = profile @ coordinates
+        extent[axis] = np.sqrt(profile @ (coordinates - centre[axis]) ** 2) / _TYPICAL_SPREAD
+    return centre, extent
 
 
 @compiled
