@@ -1,6 +1,7 @@
 """The estimator that turns images into trees."""
 
 from functools import partial, reduce
+from itertools import islice
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -27,6 +28,7 @@ from sksegrec.trees.labels import (
 from sksegrec.trees.leaves import count_clusters, find_leaves
 
 _CONVERSIONS = {"lab": cv2.COLOR_RGB2Lab, "luv": cv2.COLOR_RGB2Luv, "ycrcb": cv2.COLOR_RGB2YCrCb}
+_BLOCK = 1024
 _POSES = [(turns, step) for turns in range(4) for step in (1, -1)]
 
 
@@ -162,7 +164,10 @@ class MRTBuilder(RaggedTransformer):
         settings = self.get_params(deep=False)
         del settings["image_shape"]
         execution = {name: settings.pop(name) for name in EXECUTION_CONSTRAINTS}
-        return Ragged(map_items(partial(_build, **settings), images, label="Trees", **execution))
+        graphs = map_items(partial(_build, **settings), images, label="Trees", **execution)
+        # Packed in blocks: the allocator would keep the memory of that many small arrays.
+        blocks = iter(lambda: list(islice(graphs, _BLOCK)), [])
+        return Ragged.concatenate([Ragged(block) for block in blocks])
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return the names of the node labels, the columns of ``np.asarray(graphs)``."""
