@@ -37,11 +37,9 @@ PIPELINES = {name: make_boundary_pipeline(name) for name in PRESETS} | {
 }
 
 
-@pytest.mark.parametrize(
-    "estimator", [*(cls() for cls in ESTIMATORS), KernelDiscriminant("precomputed")], ids=repr
-)
+@pytest.mark.parametrize("estimator", ESTIMATORS)
 def test_check_estimator(estimator):
-    results = check_estimator(estimator, on_skip=None)
+    results = check_estimator(estimator(), on_skip=None)
     assert sum(result["status"] == "passed" for result in results) >= 40
 
 

@@ -63,7 +63,7 @@ class AlignmentKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
     focus : float, default=4
         Points are weighted by their objectness to this power; 0 treats all alike, which suits
         textures and scenes that fill the frame.
-    pooling_weight : float, default=0.5
+    pooling_weight : float, default=0.6
         The share of the image kernel that comes from pooling all points without regard to order.
     n_centres : int, default=768
         The number of centres round which points are pooled.
@@ -136,7 +136,7 @@ class AlignmentKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         threshold: float = 0.35,
         position_weight: float = 0.2,
         focus: float = 4,
-        pooling_weight: float = 0.5,
+        pooling_weight: float = 0.6,
         n_centres: int = 768,
         gap: float | None = None,
         stride: int | None = None,

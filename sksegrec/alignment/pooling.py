@@ -1,7 +1,7 @@
 """An order-free summary of an image's boundary points: their residuals round learned centres.
 
-Alignment rewards long runs that match. Pooling adds the evidence of isolated points, for a few
-per cent of the cost.
+Alignment rewards long runs that match. Pooling adds the evidence of every point, at a small
+part of the cost.
 """
 
 import numpy as np

@@ -30,7 +30,7 @@ class References:
 
     Two images' alignment similarity is the sum, over the strings of both, of each string's best
     score in the other image, normalised so that an image has similarity 1 with itself. It is
-    mixed with the cosine of the pooled vectors.
+    mixed with the cosine of the pooled vectors, each of which pools all poses.
     """
 
     encoder: Encoder

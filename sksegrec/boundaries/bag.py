@@ -10,7 +10,7 @@ from sksegrec.core.inputs import check_records
 from sksegrec.core.ragged import Ragged, Record, offsets_of, run_indices
 
 MAX_STRING_POINTS = 256
-_ROW_FREQUENCIES = np.array([0.25, 0.5, 1.0, 2.0])
+_ROW_FREQUENCIES = np.array([0.25, 0.5, 1.0])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -121,8 +121,9 @@ def quantise(descriptors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def bag_from_row(row: np.ndarray) -> StringBag:
-    """Read numbers as a sequence: each is a point, described by its sines and cosines."""
-    phases = row[:, None] * _ROW_FREQUENCIES
+    """Read numbers as a sequence: each is a point, described by sines of it and the next two."""
+    windows = row[np.minimum(np.arange(len(row))[:, None] + np.arange(3), len(row) - 1)]
+    phases = (windows[:, :, None] * _ROW_FREQUENCIES).reshape(len(row), -1)
     codes, scales = quantise(np.hstack([np.sin(phases), np.cos(phases)]))
     lengths = np.diff([*range(0, len(row), MAX_STRING_POINTS), len(row)])
     points = np.column_stack([np.arange(len(row)), np.zeros(len(row))]).astype(np.float32)

@@ -26,7 +26,14 @@ def _default() -> list[Any]:
 def _rotation_invariant() -> list[Any]:
     return [
         BoundaryStringExtractor(frame="radial"),
-        AlignmentKernel(mirror=True, n_landmarks=_LANDMARKS),
+        AlignmentKernel(
+            mirror=True,
+            n_components=124,
+            position_weight=0.05,
+            n_centres=1024,
+            stride=4,
+            n_landmarks=_LANDMARKS,
+        ),
         KernelDiscriminant("linear"),
     ]
 

@@ -23,7 +23,7 @@ from sksegrec.core.cache import fingerprint
 from sksegrec.core.inputs import check_labels
 from sksegrec.core.parallel import map_items, map_records
 from sksegrec.core.ragged import Ragged
-from sksegrec.recognition.masks import object_mask
+from sksegrec.recognition.masks import object_mask, string_weights
 from sksegrec.recognition.prototypes import Prototypes, foreground_prior, learn_prototypes
 
 _CLASS_SHARPNESS = 8.0
@@ -259,4 +259,4 @@ def _keep_foreground(judge: Judge, keep: float, bag: StringBag) -> StringBag:
 
 
 def _mask(judge: Judge, bag: StringBag) -> np.ndarray:
-    return object_mask(bag, judge.probability(bag) ** 3 * np.sqrt(bag.salience))
+    return object_mask(bag, string_weights(bag, judge.probability(bag)))

@@ -19,6 +19,11 @@ _SMOOTHING_WINDOW = (11, 11)
 _SMALLEST_PART = 0.5
 
 
+def string_weights(bag: StringBag, probabilities: np.ndarray) -> np.ndarray:
+    """Return weights for `object_mask` that favour sure and salient foreground strings."""
+    return probabilities**3 * np.sqrt(bag.salience)
+
+
 def object_mask(bag: StringBag, weights: np.ndarray) -> np.ndarray:
     """Return a boolean mask at the image's original size, given a weight for each string."""
     scene = read_scene(bag.image)

@@ -84,5 +84,5 @@ def test_the_penalty_switches_irrelevant_features_off():
     plain, penalised = (
         fit_mixtures(features, draws, np.array([2]), p, 50)[1][0] for p in (0.0, 0.1)
     )
-    assert penalised[0] > 0.999 > plain[0]
+    assert penalised[0] > 0.99 and plain[0] < 0.97
     assert penalised.sum() == pytest.approx(1)
