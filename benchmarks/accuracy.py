@@ -12,7 +12,7 @@ import numpy as np
 from benchmarks import peers
 from benchmarks.measuring import Scores
 from benchmarks.protocols import SIX_CLASSES, caltech4, caltech101, split
-from sksegrec import AlignmentKernel, KernelDiscriminant, Ragged, make_boundary_pipeline
+from sksegrec import Ragged, make_boundary_pipeline
 from sksegrec.boundaries.bag import quantise
 from sksegrec.boundaries.descriptors import DEFAULT_CUES, describe
 

@@ -48,7 +48,8 @@ def main(names):
         )
         accuracy = 100 * balanced_accuracy_score(labels[test], predicted)
         print(
-            f"{name:13s} {accuracy:.1f}%  {times[name]:6.1f} s  {times[name] / times['fisher']:.2f}x Fisher  {peak:.2f} GB",
+            f"{name:13s} {accuracy:.1f}%  {times[name]:6.1f} s  "
+            f"{times[name] / times['fisher']:.2f}x Fisher  {peak:.2f} GB",
             flush=True,
         )
 

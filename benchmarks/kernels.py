@@ -31,9 +31,7 @@ def segmentation(paths):
         theirs = np.mean(
             [timed(mixture_loop, s.image, ensemble)[1] for s in ensemble.transform(paths)]
         )
-    print(
-        f"Ensemble {1e3 * ours:.1f} ms an image, GaussianMixture {1e3 * theirs:.0f} ms: {theirs / ours:.0f}x"
-    )
+    print(f"Ensemble {1e3 * ours:.1f} ms an image, the loop {theirs:.2f} s: {theirs / ours:.0f}x")
 
 
 def cells_a_second(encoder, references, queries):
@@ -49,9 +47,7 @@ def cosine_alignment(paths):
     matrix = np.random.default_rng(0).random((3000, 3000), np.float32)
     sgemm = 2 * 3000**3 / best_time(lambda: matrix @ matrix)
     flops = 2 * panels.values.shape[1] * rate
-    print(
-        f"Alignment {rate / 1e9:.3f} G cells/s, {flops / sgemm:.0%} of sgemm's {sgemm / 1e9:.0f} GFLOP/s"
-    )
+    print(f"Cosine {rate / 1e9:.3f} G cells/s, {flops / sgemm:.0%} of {sgemm / 1e9:.0f} GFLOP/s")
     series = [np.float64(panels.unpack(np.array([s])).vectors) for s in range(300)]
     lengths = np.array([len(each) for each in series])
     cells = (lengths.sum() ** 2 - lengths @ lengths) / 2
@@ -94,9 +90,7 @@ def paper_alignment(paths):
         lambda: [plain_paper_alignment(a, b, m, n) for a, m in strings for b, n in strings], 1
     )
     plain = sum(len(a) for a, _ in strings) ** 2 / seconds
-    print(
-        f"The paper's score {rate / 1e6:.0f} M cells/s, a double loop {plain / 1e6:.1f} M: {rate / plain:.1f}x"
-    )
+    print(f"Paper {rate / 1e6:.0f} M cells/s, a loop {plain / 1e6:.1f} M: {rate / plain:.1f}x")
 
 
 if __name__ == "__main__":

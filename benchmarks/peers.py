@@ -8,8 +8,9 @@ from skimage.feature import hog
 from sklearn.decomposition import PCA
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import RidgeClassifierCV
-from sklearn.metrics.pairwise import euclidean_distances
+from sklearn.metrics.pairwise import euclidean_distances, rbf_kernel
 from sklearn.mixture import GaussianMixture
+from sklearn.model_selection import ParameterGrid
 from threadpoolctl import threadpool_limits
 
 
@@ -34,11 +35,18 @@ def hog_features(images):
 
 
 def hog_predict(train_features, labels, test_features):
-    """RBF kernel ridge on class indicators, at the mean-distance bandwidth."""
+    """RBF kernel ridge on class indicators; leave-one-out picks the bandwidth and the penalty."""
     classes, codes = np.unique(labels, return_inverse=True)
-    gamma = 1 / euclidean_distances(train_features, squared=True).mean()
+    scale = 1 / euclidean_distances(train_features, squared=True).mean()
     targets = np.eye(len(classes))[codes] - 1 / len(classes)
-    ridge = KernelRidge(kernel="rbf", gamma=gamma, alpha=0.05).fit(train_features, targets)
+
+    def error(setting):
+        kernel = rbf_kernel(train_features, gamma=setting["gamma"])
+        inverse = np.linalg.inv(kernel + setting["alpha"] * np.eye(len(kernel)))
+        return np.mean((inverse @ targets / np.diag(inverse)[:, None]) ** 2)
+
+    grid = ParameterGrid({"gamma": scale * np.array([0.5, 1, 2, 4]), "alpha": [0.001, 0.03, 0.3]})
+    ridge = KernelRidge(kernel="rbf", **min(grid, key=error)).fit(train_features, targets)
     return classes[ridge.predict(test_features).argmax(axis=1)]
 
 

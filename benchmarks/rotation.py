@@ -12,7 +12,7 @@ from sksegrec import make_boundary_pipeline
 
 
 def turned(path, angle, mirrored):
-    """Turn on a canvas that holds the whole picture; new corners take its border's median colour."""
+    """Turn on a canvas that holds it all; new corners take the border's median colour."""
     pixels = np.asarray(Image.open(path).convert("RGB"))
     border = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
     fill = tuple(np.median(border, axis=0).astype(int).tolist())

@@ -132,6 +132,8 @@ def test_a_batch_too_large_to_hold_streams_to_the_same_result(monkeypatch):
     np.testing.assert_array_equal(deferred.counts("points"), bags.counts("points"))
     with pytest.raises(ValueError, match=r"Image 24: .*NaN"):
         pipeline.predict([*X, np.full((4, 4), np.nan)])
+    with pytest.raises(ValueError, match=r"Image 24: .*NaN"):
+        pipeline.fit([*X, np.full((4, 4), np.nan)], [*y, y[0]])
 
 
 def test_photographs_are_recognised(data_home):

@@ -84,12 +84,14 @@ def map_items(
     ``function`` must be picklable and hold all that the result depends on, as a ``partial`` of a
     module-level function does: with ``memory`` its fingerprint is part of each item's cache key.
     """
-    function, items = _from_sources(function, items, memory)
+    function, items, numbers = _from_sources(function, items, memory)
     workers = max(1, min(count_workers(n_jobs), len(items)))
     size = max(1, min(_MAX_BLOCK, len(items) // (4 * workers)))
     shared = _send_once(function) if workers > 1 else function
     tasks = (
-        delayed(_run_block)(shared, items[start : start + size], start)
+        delayed(_run_block)(
+            shared, items[start : start + size], numbers[start : start + size].tolist()
+        )
         for start in range(0, len(items), size)
     )
     progress = tqdm(total=len(items), desc=label, unit="image", disable=not verbose)
@@ -131,12 +133,18 @@ class Deferred(Ragged[R]):
 
     A later step joins its own function to this one, so each worker takes an image from its file
     to its final result, and a plain ``Pipeline`` streams. ``Ragged(deferred)`` holds it all.
+    ``numbers`` are the sources' indices in the user's batch, for error messages.
     """
 
     def __init__(
-        self, function: Callable[[Any], R], sources: Any, record_type: type[R], n_jobs: int | None
+        self,
+        function: Callable[[Any], R],
+        sources: Any,
+        numbers: np.ndarray,
+        record_type: type[R],
+        n_jobs: int | None,
     ) -> None:
-        self.function, self.sources = function, sources
+        self.function, self.sources, self.numbers = function, sources, numbers
         self.record_type, self.n_jobs = record_type, n_jobs
 
     def __getattr__(self, name: str) -> Any:
@@ -149,22 +157,29 @@ class Deferred(Ragged[R]):
         return len(self.sources)
 
     def __iter__(self) -> Iterator[R]:
-        return map_items(self.function, self.sources, n_jobs=self.n_jobs)
+        return map_items(_unchanged, self, n_jobs=self.n_jobs)
 
     def _record(self, index: int) -> R:
-        return _run_block(self.function, [self.sources[index]], index)[0]
+        return _run_block(self.function, [self.sources[index]], [self.numbers[index]])[0]
 
     def _take(self, rows: np.ndarray) -> Ragged[R]:
         sources = [self.sources[row] for row in rows]
-        return map_records(self.function, sources, self.record_type, n_jobs=self.n_jobs)
+        part = Deferred(self.function, sources, self.numbers[rows], self.record_type, self.n_jobs)
+        return Ragged(part) if 0 < len(part) <= MAX_HELD_IMAGES else part
 
 
-def _from_sources(function: Callable[[Any], T], items: Any, memory: Any) -> tuple[Any, Any]:
+def _unchanged(record: R) -> R:
+    return record
+
+
+def _from_sources(
+    function: Callable[[Any], T], items: Any, memory: Any
+) -> tuple[Any, Any, np.ndarray]:
     if memory is not None:
         function = partial(_cached_call, function, fingerprint(function), memory)
     if isinstance(items, Deferred):
-        return partial(_chain, items.function, function), items.sources
-    return function, items
+        return partial(_chain, items.function, function), items.sources, items.numbers
+    return function, items, np.arange(len(items))
 
 
 def _chain(first: Callable[[Any], Any], second: Callable[[Any], T], item: Any) -> T:
@@ -175,10 +190,10 @@ def _cached_call(function: Callable[[Any], T], function_key: str, memory: Any, i
     return cached(memory, lambda: (function_key, item_fingerprint(item)), partial(function, item))
 
 
-def _run_block(function: Callable[[Any], T], items: Any, start: int) -> list[T]:
+def _run_block(function: Callable[[Any], T], items: Any, numbers: list[int]) -> list[T]:
     results = []
     with single_threaded_blas():
-        for index, item in enumerate(items, start):
+        for index, item in zip(numbers, items, strict=True):
             try:
                 results.append(function(item))
             except (FileNotFoundError, TypeError, ValueError) as error:

@@ -39,8 +39,10 @@ def _rotation_invariant() -> list[Any]:
 
 
 def _paper_strings() -> BoundaryStringExtractor:
-    # A string of under 16 points can never pass the paper's 15-position rule.
-    return BoundaryStringExtractor("paper", max_strings=8, min_length=100, max_overlap=0.75)
+    # Short strings can never pass the paper's 15-position rule.
+    return BoundaryStringExtractor(
+        "paper", max_strings=8, spacing=10, min_length=100, max_overlap=0.75
+    )
 
 
 def _paper_direct() -> list[Any]:

@@ -48,7 +48,7 @@ def _extent(scene: Scene, points: np.ndarray, point_weights: np.ndarray) -> np.n
     shares = point_weights / point_weights.sum()
     centre = shares @ points
     spread = (points - centre).T * shares @ (points - centre) + np.eye(2)
-    offsets = np.dstack(np.indices(scene.bins.shape)[::-1]) - centre
+    offsets = np.moveaxis(np.indices(scene.bins.shape)[::-1], 0, 2) - centre
     return expit(1.2 * (2.4 - np.sum(offsets @ np.linalg.inv(spread) * offsets, axis=2)))
 
 

@@ -68,7 +68,7 @@ def learn_prototypes(
     priors = [foreground_prior(bag) for bag in chosen]
     counts = np.array([len(bag.lengths) for bag in chosen])
     groups = _draw_groups(codes, counts, background, settings.n_categories, seed)
-    modes = np.where(codes == background, 0, codes + 1)
+    modes = np.where(codes == background, 0, codes + 1).tolist()
     mixtures = map_items(
         partial(_fit_group, encoder, settings.n_components, settings.max_iter, settings.tol),
         [[_Image(strings[i], priors[i], modes[i]) for i in group] for group in groups],

@@ -41,7 +41,8 @@ def localised_histograms(bag: StringBag) -> np.ndarray:
     patch has 8 colour bins. Each histogram is centred on the uniform one, after a square root.
     """
     grey = blur(cv2.cvtColor(bag.image, cv2.COLOR_RGB2GRAY).astype(np.float32), 1.0)
-    strength, angle = cv2.cartToPolar(*(cv2.Sobel(grey, -1, d, 1 - d, ksize=1) for d in (1, 0)))
+    along_x, along_y = (cv2.Sobel(grey, -1, d, 1 - d, ksize=1) for d in (1, 0))
+    strength, angle = cv2.cartToPolar(along_x, along_y)
     distances = np.abs((angle[:, :, None] * (4 / np.pi) - np.arange(4) + 2) % 4 - 2)
     orientations = np.maximum(1 - distances, 0) * strength[:, :, None]
     strengths = np.eye(4)[np.searchsorted(_STRENGTH_EDGES, strength)]

@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
 from sksegrec.alignment.kernel import AlignmentKernel
+from sksegrec.alignment.landmarks import choose_landmarks
 from sksegrec.boundaries.bag import StringBag, check_bags
 from sksegrec.core.base import EXECUTION_CONSTRAINTS, execution
 from sksegrec.core.inputs import check_labels
@@ -15,7 +16,9 @@ from sksegrec.core.parallel import map_items
 from sksegrec.kernel_methods.discriminant import KernelDiscriminant
 from sksegrec.kernel_methods.repair import positive_spectrum
 from sksegrec.recognition.foreground import KernelGMMForeground
-from sksegrec.recognition.prototypes import Prototypes, learn_prototypes
+from sksegrec.recognition.prototypes import Prototypes, foreground_prior, learn_prototypes
+
+_BASE_RATE_IMAGES = 100
 
 
 class SegmentVoteClassifier(ClassifierMixin, BaseEstimator):
@@ -23,8 +26,8 @@ class SegmentVoteClassifier(ClassifierMixin, BaseEstimator):
 
     This is Roth and Ommer's direct approach. The best foreground strings of each training image
     are the prototypes. Their alignment scores are projected by kernel PCA, and a discriminant
-    learns their images' classes. A segment's vote is its class probabilities, weighted by its
-    salience and by how clearly it belongs to one class.
+    learns their images' classes. A segment votes by how far its class probabilities exceed those of
+    an average segment, weighted by its salience and objectness.
 
     Parameters
     ----------
@@ -52,6 +55,8 @@ class SegmentVoteClassifier(ClassifierMixin, BaseEstimator):
         The kernel PCA projection of a string's scores.
     discriminant_ : KernelDiscriminant
         The classifier of projected strings.
+    base_rates_ : ndarray of shape (n_classes,)
+        An average string's class probabilities; some classes attract every stray boundary.
 
     Examples
     --------
@@ -100,13 +105,27 @@ class SegmentVoteClassifier(ClassifierMixin, BaseEstimator):
         self.discriminant_ = KernelDiscriminant("linear", coupling=self.coupling)
         self.discriminant_.fit(vectors * values**0.5, prototypes.codes)
         self.prototypes_, self.projection_ = prototypes, vectors / values**0.5
+        sample = np.unique(prototypes.images)
+        sample = sample[choose_landmarks(len(sample), codes[sample], _BASE_RATE_IMAGES, 0)]
+        images = [
+            (bag, prototypes.images == i) for bag, i in zip(bags[sample], sample, strict=True)
+        ]
+        classify = partial(_as_if_new, self._classifier())
+        rates = np.vstack(list(map_items(classify, images, **execution(self, "Base rates"))))
+        # Smoothed, because a handful of strings says little about a class's pull.
+        self.base_rates_ = (rates.sum(axis=0) + 1) / (len(rates) + len(classes))
         self.classes_ = classes
         return self
+
+    def _classifier(self) -> Any:
+        return partial(
+            _string_probabilities, self.prototypes_, self.projection_, self.discriminant_
+        )
 
     def segment_votes(self, X: Any) -> list[np.ndarray]:
         """Return, for each bag, the (n_strings, n_classes) votes; they sum to 1 over the bag."""
         check_is_fitted(self)
-        vote = partial(_vote, self.prototypes_, self.projection_, self.discriminant_)
+        vote = partial(_vote, self._classifier(), self.base_rates_)
         return list(map_items(vote, check_bags(self, X, reset=False), **execution(self, "Voting")))
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -119,11 +138,28 @@ class SegmentVoteClassifier(ClassifierMixin, BaseEstimator):
         return self.classes_[best]
 
 
-def _vote(
-    prototypes: Prototypes, projection: np.ndarray, discriminant: KernelDiscriminant, bag: StringBag
+def _string_probabilities(
+    prototypes: Prototypes,
+    projection: np.ndarray,
+    discriminant: KernelDiscriminant,
+    bag: StringBag,
+    own: np.ndarray | None = None,
 ) -> np.ndarray:
+    """Classify each string. A training image's ``own`` prototypes are made to look ordinary."""
     encoder, panels = prototypes.encoder, prototypes.panels
-    norms = np.outer(encoder.pack_bags([bag]).norms, panels.norms)
-    probabilities = discriminant.predict_proba(encoder.align(bag, panels) / norms @ projection)
-    weights = probabilities.max(axis=1) * (bag.salience + 1e-6)
-    return probabilities * (weights / weights.sum())[:, None]
+    scores = encoder.align(bag, panels) / np.outer(encoder.pack_bags([bag]).norms, panels.norms)
+    if own is not None:
+        scores[:, own] = np.median(scores, axis=1, keepdims=True)
+    return discriminant.predict_proba(scores @ projection)
+
+
+def _as_if_new(classify: Any, image: tuple[StringBag, np.ndarray]) -> np.ndarray:
+    return classify(*image)
+
+
+def _vote(classify: Any, base_rates: np.ndarray, bag: StringBag) -> np.ndarray:
+    # The root keeps one overconfident string from deciding the image.
+    shares = np.sqrt(classify(bag) / base_rates)
+    weights = foreground_prior(bag) * (bag.salience + 1e-6)
+    votes = shares * (weights / np.linalg.norm(shares, axis=1))[:, None]
+    return votes / votes.sum()

@@ -40,7 +40,7 @@ def fit_mixtures(
 
 
 @vectorised
-def _dot(first: np.ndarray, second: np.ndarray) -> float:
+def _dot(first: np.ndarray, second: np.ndarray) -> np.floating:
     total = np.float32(0)
     for i in range(len(first)):
         total += first[i] * second[i]
