@@ -114,7 +114,7 @@ class RecursiveNNClassifier(ClassifierMixin, BaseEstimator):
         "patience": [integer_from(1)],
         "class_weight": [dict, StrOptions({"balanced"}), None],
         "callbacks": [list, tuple, None],
-        "device": "no_validation",  # type: ignore[dict-item]
+        "device": [object],
         "random_state": ["random_state"],
         "verbose": ["verbose"],
     }

@@ -7,7 +7,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sksegrec.neural.classifier import RecursiveNNClassifier
 from sksegrec.trees.builder import MRTBuilder
 
-_PRESETS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
+PRESETS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
     "default": ({}, {}),
     "paper": (
         {"labels": "paper", "min_region_size": 10, "repeat_unmerged": True},
@@ -60,9 +60,9 @@ def make_tree_pipeline(
     >>> make_tree_pipeline("paper")[-1].n_states
     5
     """
-    if preset not in _PRESETS:
-        raise ValueError(f"preset must be one of {list(_PRESETS)}; got {preset!r}.")
-    trees, network = _PRESETS[preset]
+    if preset not in PRESETS:
+        raise ValueError(f"preset must be one of {list(PRESETS)}; got {preset!r}.")
+    trees, network = PRESETS[preset]
     return make_pipeline(
         MRTBuilder(**trees, n_jobs=n_jobs, memory=memory, verbose=verbose),
         RecursiveNNClassifier(**network, random_state=random_state, verbose=verbose),

@@ -24,6 +24,7 @@ TINY = {
     "min_length": 10,
     "n_components": 8,
     "n_centres": 8,
+    "n_words": 16,
     "n_states": 4,
     "n_prototypes": 32,
     "max_epochs": 3,
@@ -44,8 +45,7 @@ def public_estimators():
 
 def tiny_models():
     models = {f"boundary-{p}": sksegrec.make_boundary_pipeline(p) for p in boundaries.PRESETS}
-    tree_presets = getattr(trees, "PRESETS", None) or trees._PRESETS
-    models |= {f"tree-{p}": sksegrec.make_tree_pipeline(p) for p in tree_presets}
+    models |= {f"tree-{p}": sksegrec.make_tree_pipeline(p) for p in trees.PRESETS}
     covered = {type(step) for model in models.values() for step in model}
     for cls in public_estimators():
         if cls not in covered:  # It is taken to work on bags, as a classifier or a filter.
