@@ -87,8 +87,8 @@ def main():
         images = [cv2.imread(str(path), flag) for path in paths]
         best = max(
             (f_measure([canny(image, sigma, high) for image in images], truths), sigma, high)
-            for sigma in (1.5, 2, 3)
-            for high in (600, 750, 900, 1100, 1400)
+            for sigma in (2, 3, 4)
+            for high in (400, 500, 600, 750, 900)
         )
         print("Canny, {}: F = {:.3f} (sigma {}, threshold {})".format(name, *best), flush=True)
 

@@ -19,6 +19,7 @@ T = TypeVar("T")
 
 MAX_HELD_IMAGES = 1500
 _MAX_BLOCK = 16
+_BAD_INPUT = (FileNotFoundError, TypeError, ValueError)
 
 
 @cache
@@ -89,14 +90,17 @@ def map_items(
     size = max(1, min(_MAX_BLOCK, len(items) // (4 * workers)))
     shared = _send_once(function) if workers > 1 else function
     tasks = (
-        delayed(_run_block)(
+        delayed(_try_block)(
             shared, items[start : start + size], numbers[start : start + size].tolist()
         )
         for start in range(0, len(items), size)
     )
     progress = tqdm(total=len(items), desc=label, unit="image", disable=not verbose)
     with single_threaded_blas(), progress:
-        for block in Parallel(workers, prefer="threads", return_as="generator")(tasks):
+        blocks = Parallel(workers, prefer="threads", return_as="generator")(tasks)
+        for block in blocks:
+            if isinstance(block, Exception):
+                blocks.throw(block)  # joblib cancels the remaining tasks, and raises it.
             progress.update(len(block))
             yield from block
 
@@ -196,9 +200,15 @@ def _run_block(function: Callable[[Any], T], items: Any, numbers: list[int]) -> 
         for index, item in zip(numbers, items, strict=True):
             try:
                 results.append(function(item))
-            except (FileNotFoundError, TypeError, ValueError) as error:
-                kind = next(
-                    k for k in (FileNotFoundError, TypeError, ValueError) if isinstance(error, k)
-                )
+            except _BAD_INPUT as error:
+                kind = next(kind for kind in _BAD_INPUT if isinstance(error, kind))
                 raise kind(f"Image {index}: {error}") from error
     return results
+
+
+def _try_block(*block: Any) -> list[Any] | Exception:
+    """Hand a failure back in order, so that the first bad item is named, not the quickest."""
+    try:
+        return _run_block(*block)
+    except _BAD_INPUT as error:
+        return error

@@ -1,3 +1,4 @@
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -70,3 +71,15 @@ def test_overlapping_limits_are_restored_by_the_last(two_blas_threads):
 def test_progress_bar(capsys, verbose):
     list(map_items(str, range(3), n_jobs=1, verbose=verbose, label="Counting"))
     assert ("Counting" in capsys.readouterr().err) == bool(verbose)
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_first_bad_item_is_named_even_if_a_later_one_fails_sooner():
+    second_failed = threading.Event()
+
+    def fail(item):
+        second_failed.set() if item else second_failed.wait(10)
+        raise ValueError("bad")
+
+    with pytest.raises(ValueError, match="Image 0: bad"):
+        list(map_items(fail, range(8), n_jobs=2))
