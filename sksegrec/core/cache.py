@@ -16,18 +16,20 @@ import numpy as np
 import sklearn
 from joblib import Memory
 from PIL import Image
+from xxhash import xxh3_128
 
 from sksegrec.core.decoding import decode_pil
 from sksegrec.core.images import is_path
 
 T = TypeVar("T")
 
-_CHECKSUM_BYTES = hashlib.sha256().digest_size
+# A cache hit hashes every array that it touches, and SHA-256 would be most of its cost.
+_CHECKSUM_BYTES = xxh3_128().digest_size
 
 
 def fingerprint(*parts: Any) -> str:
     """Hash values by content: equal arrays, containers and records give equal digests."""
-    digest = hashlib.sha256()
+    digest = xxh3_128()
     _feed(digest, parts)
     return digest.hexdigest()
 
@@ -94,14 +96,14 @@ def cached(memory: Any, key: Callable[[], Any], compute: Callable[[], T]) -> T:
     path = folder / name[:2] / name
     with suppress(FileNotFoundError):
         stored = memoryview(path.read_bytes())
-        if hashlib.sha256(stored[_CHECKSUM_BYTES:]).digest() == stored[:_CHECKSUM_BYTES]:
+        if xxh3_128(stored[_CHECKSUM_BYTES:]).digest() == stored[:_CHECKSUM_BYTES]:
             return pickle.loads(stored[_CHECKSUM_BYTES:])
     result = compute()
     if fingerprint(_code_fingerprint(), key()) != name:  # A file was edited meanwhile.
         return result
     payload = pickle.dumps(result, protocol=5)
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(path, hashlib.sha256(payload).digest() + payload)
+    write_atomically(path, xxh3_128(payload).digest() + payload)
     return result
 
 
