@@ -1,4 +1,4 @@
-"""Accuracy on the twenty classes and on classes that no setting was chosen on, with the peers.
+"""Accuracy on the twenty classes and on two other sets, with the peers.
 
 For each split, the peers and sksegrec get the same training images. Features that involve no
 learning are computed once.
@@ -6,32 +6,40 @@ learning are computed once.
 
 import argparse
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
+from scipy.special import expit
 
 from benchmarks import peers
 from benchmarks.measuring import Scores
 from benchmarks.protocols import SIX_CLASSES, caltech4, caltech101, split
-from sksegrec import Ragged, make_boundary_pipeline
+from sksegrec import BoundaryStringExtractor, Ragged, SegmentationEnsemble, make_boundary_pipeline
 from sksegrec.boundaries.bag import quantise
-from sksegrec.boundaries.descriptors import DEFAULT_CUES, describe
+from sksegrec.boundaries.descriptors import DEFAULT_CUES, Sites, describe
+from sksegrec.boundaries.extractor import _positions_and_frames
+from sksegrec.boundaries.objectness import emphasis_map, objectness_at, read_scene
 
 SETS = {"twenty": caltech101, "six": lambda: caltech101(SIX_CLASSES), "four": caltech4}
 
 
-def on_a_grid(bag, side=14):
+def on_a_grid(bag, side, with_objectness):
     """The no-segmentation control: the same descriptors on a grid, a point a string."""
     n, shape = side * side, bag.image.shape[1::-1]
     fractions = (np.indices((side, side)).reshape(2, n).T + 0.5) / side
     points = np.ascontiguousarray(fractions * shape - 0.5, np.float32)
+    object_map = expit(read_scene(bag.image).log_odds * with_objectness)
+    positions, frames = _positions_and_frames(points, object_map, "upright")
     lengths, closed = np.ones(n, np.int64), np.zeros(n, bool)
-    where = (points.view(np.complex64).ravel(), np.ones(n, np.complex64), lengths, closed)
+    sites = Sites(points.view(np.complex64).ravel(), frames, lengths, closed)
+    emphasis = emphasis_map(object_map, BoundaryStringExtractor().background_weight)
     codes, scales = quantise(
-        np.hstack([describe(c, bag.image, None, *where)[1] for c in DEFAULT_CUES])
+        np.hstack([describe(cue, bag.image, None, emphasis, sites)[1] for cue in DEFAULT_CUES])
     )
     return replace(
-        bag, lengths=lengths, closed=closed, points=points, positions=np.float32(fractions - 0.5),
-        objectness=np.ones(n, np.float32), codes=codes, scales=scales,
+        bag, lengths=lengths, closed=closed, points=points, codes=codes, scales=scales,
+        positions=positions if with_objectness else np.float32(fractions - 0.5),
+        objectness=objectness_at(object_map, points),
     )  # fmt: skip
 
 
@@ -41,9 +49,8 @@ def predict(bags, labels, train, test, **options):
     return model.fit(bags[train], labels[train]).predict(bags[test])
 
 
-def compare(paths, labels, n_splits, sizes, control):
+def compare(paths, labels, n_splits, sizes):
     bags = make_boundary_pipeline()[:2].fit_transform(paths)
-    grids = Ragged(map(on_a_grid, bags)) if control else None
     hogs, sifts = peers.hog_features(paths), peers.on_all_cores(peers.dense_sift, paths)
     scores = Scores()
     for seed in range(n_splits):
@@ -57,24 +64,34 @@ def compare(paths, labels, n_splits, sizes, control):
                 "Fisher": peers.ridge_predict(fishers[train], labels[train], fishers[test]),
                 "HOG": peers.hog_predict(hogs[train], labels[train], hogs[test]),
             }
-            if control and size == 25:
-                predictions["grid control"] = predict(grids, labels, train, test)
             for method, predicted in predictions.items():
                 scores.add_accuracy(f"{size:2d} a class, {method}", labels[test], predicted)
     scores.report()
 
 
 def ablate(paths, labels, n_splits):
-    bags, scores = make_boundary_pipeline()[:2].fit_transform(paths), Scores()
-    variants = {
-        "alignment alone": {"pooling_weight": 0},
-        "pooling alone": {"pooling_weight": 1},
-        "pooling alone, no objectness weights": {"pooling_weight": 1, "focus": 0},
-    }
-    for seed in range(n_splits):
-        train, test = split(labels, seed)
-        for name, options in variants.items():
-            scores.add_accuracy(name, labels[test], predict(bags, labels, train, test, **options))
+    segmented, scores = SegmentationEnsemble().fit_transform(paths), Scores()
+
+    def run(variants, bags=None, **options):
+        bags = bags or BoundaryStringExtractor(**options).fit_transform(segmented)
+        for seed, (name, settings) in product(range(n_splits), variants.items()):
+            train, test = split(labels, seed)
+            scores.add_accuracy(name, labels[test], predict(bags, labels, train, test, **settings))
+        return bags
+
+    pooling = {"pooling_weight": 1}
+    bags = run(
+        {
+            "alignment alone": {"pooling_weight": 0},
+            "pooling alone": pooling,
+            "pooling, no tilts": pooling | {"tilt": 0},
+            "160 landmarks": {"n_landmarks": 160},
+        }
+    )
+    run({"a 14x14 grid, no objectness": {}}, Ragged(on_a_grid(bag, 14, False) for bag in bags))
+    run({"pooling, a 23x23 grid": pooling}, Ragged(on_a_grid(bag, 23, True) for bag in bags))
+    run({"pooling, no objectness weights": pooling | {"focus": 0}}, background_weight=1)
+    run({"pooling, no stroke cue": pooling}, descriptors=DEFAULT_CUES[:-1])
     scores.report()
 
 
@@ -86,6 +103,6 @@ if __name__ == "__main__":
     if arguments.experiment == "ablation":
         ablate(*caltech101(), arguments.splits)
     elif arguments.experiment == "twenty":
-        compare(*caltech101(), arguments.splits, (1, 5, 10, 25), control=True)
+        compare(*caltech101(), arguments.splits, (1, 5, 10, 25))
     else:
-        compare(*SETS[arguments.experiment](), arguments.splits, (5, 25), control=False)
+        compare(*SETS[arguments.experiment](), arguments.splits, (5, 25))

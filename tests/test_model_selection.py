@@ -70,7 +70,7 @@ def test_a_cached_search_segments_once_and_aligns_once_a_fold(tmp_path, monkeypa
     )
     expected = plain.fit(X, y).cv_results_["mean_test_score"]
     segmented = count_calls(monkeypatch, ensemble, "site_features")
-    encoded = count_calls(monkeypatch, references, "pool_points")
+    encoded = count_calls(monkeypatch, references, "pool_bag")
     plain.set_params(estimator=make_boundary_pipeline(memory=tmp_path)).fit(X, y)
     assert (len(segmented), len(encoded)) == (len(X), 2 * len(X))
     np.testing.assert_array_equal(plain.cv_results_["mean_test_score"], expected)
@@ -125,7 +125,7 @@ def test_a_batch_too_large_to_hold_streams_to_the_same_result(monkeypatch):
     monkeypatch.setattr(parallel, "MAX_HELD_IMAGES", 7)
     segmented = count_calls(monkeypatch, ensemble, "site_features")
     np.testing.assert_array_equal(pipeline.fit(X[:16], y[:16]).predict_proba(X), expected)
-    assert len(segmented) == 16 + 24
+    assert len(segmented) == 2 * 16 + 24  # The fit first averages the landmarks.
     deferred = pipeline[:2].transform(X)
     assert isinstance(deferred, parallel.Deferred) and "values" not in vars(deferred)
     np.testing.assert_array_equal(deferred[3:][-1].codes, bags[-1].codes)

@@ -5,20 +5,19 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import eigh
 
 from sksegrec.alignment.panels import Panels, Strings
+from sksegrec.alignment.projection import Projection, unit_rows
 from sksegrec.alignment.smith_waterman import BINS, EMPTY_BIN
 from sksegrec.boundaries.bag import StringBag
 from sksegrec.boundaries.descriptors import PAPER_CUES, n_rotations, posed_columns
 from sksegrec.core.ragged import offsets_of, run_indices
 
 _POSITION_FREQUENCY = 4.0
-_WHITENING = 0.25
 _SMALLEST_WEIGHT = 0.002
 # A match multiplies two weights and, unlike a pooled cell, is not compressed afterwards.
 _ALIGNMENT_FOCUS = 0.25
-_MAX_SAMPLE = 24_000
+_MAX_SAMPLE = 16_000
 
 
 class Pose(NamedTuple):
@@ -44,8 +43,7 @@ class Encoder:
     threshold: float
     position_weight: float
     focus: float
-    mean: np.ndarray | None = None
-    projection: np.ndarray | None = None
+    projection: Projection | None = None
 
     @property
     def paper(self) -> bool:
@@ -58,42 +56,42 @@ class Encoder:
         turns = range(n_rotations(self.cues) if self.rotate else 1)
         return [Pose(turn, flip) for flip in (False, True)[: 1 + self.mirror] for turn in turns]
 
-    def fit_projection(self, bags: list[StringBag], n_components: int) -> "Encoder":
-        """Return an encoder for the cosine score: PCA, half-way to whitening."""
+    def sample(self, bags: list[StringBag]) -> np.ndarray:
+        """Return enough of these bags' descriptors to learn projections from."""
         step = -(-sum(len(bag.points) for bag in bags) // _MAX_SAMPLE)
-        sample = np.concatenate([self._checked(bag).codes[::step] * bag.scales for bag in bags])
-        orders = [posed_columns(self.cues, self.cue_widths, *pose) for pose in self.poses]
-        # Statistics averaged over the poses make the score of (a, b) that of (b, a).
-        mean = np.mean([sample.mean(axis=0)[order] for order in orders], axis=0)
-        sample -= mean
-        scatter = (sample.T @ sample).astype(np.float64) / len(sample)
-        variances, axes = eigh(np.mean([scatter[order][:, order] for order in orders], axis=0))
-        variances, axes = variances[::-1], axes[:, ::-1]
-        # A turn mixes axes of equal variance, so the cut must not fall between two of them.
-        last = variances[min(n_components, len(variances)) - 1]
-        kept = max(1, int((variances > max(last * (1 - 1e-9), 1e-9 * variances[0])).sum()))
-        projection = axes[:, :kept] * np.maximum(variances[:kept], 1e-20) ** -_WHITENING
-        return replace(self, mean=mean, projection=np.ascontiguousarray(projection, np.float32))
+        return np.concatenate([self._checked(bag).codes[::step] * bag.scales for bag in bags])
 
-    def embed(self, bag: StringBag, pose: Pose = UPRIGHT) -> np.ndarray:
-        """Return one vector a point; those of the cosine score have unit length."""
-        descriptors = self._checked(bag).descriptors
-        if pose != UPRIGHT:
-            descriptors = descriptors[:, posed_columns(self.cues, self.cue_widths, *pose)]
-        if self.paper:
-            return _paper_vectors(descriptors)
-        descriptors -= self.mean
-        appearance = unit_rows(descriptors @ self.projection)
+    def fit_projection(self, sample: np.ndarray, columns: slice, n_components: int) -> Projection:
+        """Learn a projection of some whole cues that treats all poses alike."""
+        orders = [posed_columns(self.cues, self.cue_widths, *pose) for pose in self.poses]
+        return Projection.fit(sample, columns, orders, n_components)
+
+    def embed(self, bag: StringBag, pose: Pose = UPRIGHT, rows: Any = slice(None)) -> np.ndarray:
+        """Return one vector for each point in ``rows``; the cosine score's have unit length."""
+        if self.projection is None:
+            return _paper_vectors(self._descriptors(bag, pose, rows))
+        return self.project([self.projection], bag, pose, rows)
+
+    def project(
+        self, projections: list[Projection], bag: StringBag, pose: Pose, rows: Any = slice(None)
+    ) -> np.ndarray:
+        """Return unit vectors of appearance and position: the points under each projection."""
+        descriptors = self._descriptors(bag, pose, rows)
         angle = 2 * np.pi * pose.turn / n_rotations(self.cues)
         turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
-        phases = _POSITION_FREQUENCY * (bag.positions * [-1 if pose.mirrored else 1, 1]) @ turn
-        return np.hstack(
-            [
-                appearance * (1 - self.position_weight) ** 0.5,
-                np.hstack([np.cos(phases), np.sin(phases)]) * (self.position_weight / 2) ** 0.5,
-            ],
-            dtype=np.float32,
-        )
+        positions = bag.positions[rows] * [-1 if pose.mirrored else 1, 1]
+        phases = _POSITION_FREQUENCY * positions @ turn
+        waves = np.hstack([np.cos(phases), np.sin(phases)]) * (self.position_weight / 2) ** 0.5
+        appearance = np.vstack([projection.apply(descriptors) for projection in projections])
+        appearance *= (1 - self.position_weight) ** 0.5
+        return np.hstack([appearance, np.tile(waves, (len(projections), 1))], dtype=np.float32)
+
+    def _descriptors(self, bag: StringBag, pose: Pose, rows: Any) -> np.ndarray:
+        codes, scales = self._checked(bag).codes[rows], bag.scales
+        if pose != UPRIGHT:
+            order = posed_columns(self.cues, self.cue_widths, *pose)
+            codes, scales = codes.take(order, axis=1), scales[order]
+        return codes * scales
 
     def point_weights(self, bag: StringBag) -> np.ndarray:
         """Return weights up to 1 that favour the points on the object."""
@@ -108,12 +106,10 @@ class Encoder:
             steps = np.repeat(counts - 1, counts) - steps
         return np.repeat(offsets_of(bag.lengths)[:-1], counts) + self.stride * steps, counts
 
-    def strings(
-        self, bag: StringBag, pose: Pose = UPRIGHT, points: np.ndarray | None = None
-    ) -> Strings:
-        """Return the bag's strings, ready to align; ``points`` spares a second `embed`."""
+    def strings(self, bag: StringBag, pose: Pose = UPRIGHT) -> Strings:
+        """Return the bag's strings, ready to align."""
         rows, counts = self.aligned_rows(bag, pose)
-        vectors = (self.embed(bag, pose) if points is None else points)[rows]
+        vectors = self.embed(bag, pose, rows)
         if self.paper:
             return Strings(vectors, counts, 1 + bag.closed.astype(np.int64))
         # Points that repeat within an image, as along a straight edge, share one vote.
@@ -156,26 +152,23 @@ def fit_encoder(bags: list[StringBag], settings: Any) -> Encoder:
         *layout_of(bags[0]),
         rotate=bool(settings.rotate),
         mirror=bool(settings.mirror),
-        stride=(1 if paper else 3) if settings.stride is None else settings.stride,
+        stride=(1 if paper else 4) if settings.stride is None else settings.stride,
         gap=(0.1 if paper else 0.005) if settings.gap is None else float(settings.gap),
         threshold=float(settings.threshold),
         position_weight=float(settings.position_weight),
         focus=float(settings.focus),
     )
     if not paper:
-        return encoder.fit_projection(bags, settings.n_components)
+        sample = encoder.sample(bags)
+        every_column = slice(0, sample.shape[1])
+        projection = encoder.fit_projection(sample, every_column, settings.n_components)
+        return replace(encoder, projection=projection)
     if encoder.cues != PAPER_CUES:
         raise ValueError(
             "similarity='paper' needs BoundaryStringExtractor(descriptors='paper'); the strings "
             f"have {encoder.cues}."
         )
     return encoder
-
-
-def unit_rows(vectors: np.ndarray) -> np.ndarray:
-    """Scale each row to unit length; a zero row stays zero."""
-    norms = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
-    return vectors / np.maximum(norms, np.float32(1e-20))
 
 
 def _paper_vectors(descriptors: np.ndarray) -> np.ndarray:

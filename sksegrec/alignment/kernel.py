@@ -8,8 +8,9 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from sksegrec.alignment.encoding import Encoder, fit_encoder
-from sksegrec.alignment.landmarks import choose_landmarks
+from sksegrec.alignment.encoding import Encoder
+from sksegrec.alignment.landmarks import average_into_landmarks, choose_landmarks, class_codes
+from sksegrec.alignment.pooling import pool_bag
 from sksegrec.alignment.references import References
 from sksegrec.boundaries.bag import StringBag, check_bags
 from sksegrec.core.base import (
@@ -27,6 +28,7 @@ from sksegrec.kernel_methods.repair import positive_spectrum
 
 MAX_REFERENCES = 6000
 MAX_KERNEL_STRINGS = 15_000
+_IMAGES_A_LANDMARK = 8
 
 
 class Alignment(NamedTuple):
@@ -53,8 +55,8 @@ class AlignmentKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
     similarity : {"cosine", "paper"}, default="cosine"
         How two points are scored. "cosine" learns a projection of the descriptors. "paper" is
         Roth and Ommer's equation 1, with length normalisation, the 15-position rule and doubled
-        closed strings; it needs their descriptors, and ignores the six parameters that follow.
-    n_components : int, default=92
+        closed strings; it needs their descriptors, and ignores the seven parameters that follow.
+    n_components : int, default=76
         Dimensions of the learned projection.
     threshold : float, default=0.35
         The cosine above which two points count as a match.
@@ -63,14 +65,17 @@ class AlignmentKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
     focus : float, default=4
         Points are weighted by their objectness to this power; 0 treats all alike, which suits
         textures and scenes that fill the frame.
-    pooling_weight : float, default=0.6
+    pooling_weight : float, default=0.7
         The share of the image kernel that comes from pooling all points without regard to order.
     n_centres : int, default=768
-        The number of centres round which points are pooled.
+        The number of centres round which points are pooled, for each family of cues.
+    tilt : float, default=16
+        Points are pooled as if turned this many degrees each way, which forgives a leaning
+        object or limb; 0 pools them once, as they are.
     gap : float, default=None
         The cost of skipping a point. None is 0.005, or the paper's 0.1 with its score.
     stride : int, default=None
-        Only every ``stride``-th point is aligned. None is 3, or 1 with the paper's score.
+        Only every ``stride``-th point is aligned. None is 4, or 1 with the paper's score.
     rotate : bool, default=False
         Also try each pair of strings in every turn of the polar grid, by shifting indices.
     mirror : bool, default=False
@@ -78,7 +83,8 @@ class AlignmentKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
     n_landmarks : int, default=None
         If set, at most this many training images become references, and `transform` gives Nystrom
         features for a linear classifier in place of a kernel. Up to that many images, their inner
-        products equal the kernel.
+        products equal the kernel. Past it, the other images' pooled points are averaged into the
+        nearest landmark of their class.
     n_jobs : int, default=None
         Number of workers. None follows `joblib.parallel_config`, or else uses every core.
     memory : path or joblib.Memory, default=None
@@ -119,6 +125,7 @@ class AlignmentKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         "focus": [real_from(0)],
         "pooling_weight": [real_from(0, 1)],
         "n_centres": [integer_from(1)],
+        "tilt": [real_from(0, 90)],
         "gap": [real_from(0), None],
         "stride": [integer_from(1), None],
         "rotate": ["boolean"],
@@ -132,12 +139,13 @@ class AlignmentKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         self,
         similarity: str = "cosine",
         *,
-        n_components: int = 92,
+        n_components: int = 76,
         threshold: float = 0.35,
         position_weight: float = 0.2,
         focus: float = 4,
-        pooling_weight: float = 0.6,
+        pooling_weight: float = 0.7,
         n_centres: int = 768,
+        tilt: float = 16,
         gap: float | None = None,
         stride: int | None = None,
         rotate: bool = False,
@@ -155,6 +163,7 @@ class AlignmentKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         self.focus = focus
         self.pooling_weight = pooling_weight
         self.n_centres = n_centres
+        self.tilt = tilt
         self.gap = gap
         self.stride = stride
         self.rotate = rotate
@@ -168,20 +177,17 @@ class AlignmentKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the score from the bags ``X`` and keep them as references.
 
-        The labels ``y`` are optional, and only spread the landmarks over the classes.
+        The labels ``y`` are optional, and matter only with more images than ``n_landmarks``.
         """
         self._fit(X, y)
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
-        """Fit, and transform ``X``; each pair of references is aligned only once."""
+        """Fit, and transform ``X``; if all are references, each pair is aligned only once."""
         bags, similarities = self._fit(X, y)
-        out = np.empty((len(bags), self.projection_.shape[1]))
-        out[self.reference_indices_] = similarities @ self.projection_
-        others = np.setdiff1d(np.arange(len(bags)), self.reference_indices_)
-        if len(others):
-            out[others] = self._project(self._rows(bags[others]), len(others))
-        return out
+        if len(similarities) == len(bags):
+            return similarities @ self.projection_
+        return self._project(self._rows(bags), len(bags))
 
     def _fit(self, X: Any, y: Any) -> tuple[Ragged[StringBag], np.ndarray]:
         self._validate_params()
@@ -191,38 +197,50 @@ class AlignmentKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
                 f"A kernel between {len(bags)} images is past the limit of {MAX_REFERENCES}. Set "
                 "n_landmarks, as make_boundary_pipeline does."
             )
-        seed = draw_seed(self.random_state)
-        indices = choose_landmarks(len(bags), y, self.n_landmarks or len(bags), seed)
-        chosen = list(bags if len(indices) == len(bags) else bags[indices])
+        seed, codes = draw_seed(self.random_state), class_codes(y, len(bags))
+        indices = choose_landmarks(codes, self.n_landmarks or len(bags), seed)
+        complete = len(indices) == len(bags)
+        chosen = list(bags if complete else bags[indices])
+
+        def fit_references() -> tuple[References, np.ndarray, np.ndarray]:
+            with single_threaded_blas():
+                references = References.build(chosen, self, seed)
+                if not complete and references.codebooks:
+                    references = self._average(references, bags, codes, indices, seed)
+                similarities = references.own_similarities(
+                    chosen, n_jobs=self.n_jobs, verbose=self.verbose, label="Aligning"
+                )
+                values, vectors = positive_spectrum(similarities)
+                as_kernel = self.n_landmarks is None
+                projection = vectors @ vectors.T if as_kernel else vectors / values**0.5
+            return references, similarities, projection
+
         settings = {k: v for k, v in self.get_params().items() if k not in EXECUTION_CONSTRAINTS}
         self.references_, similarities, self.projection_ = cached(
-            self.memory,
+            self.memory if complete else None,  # The key knows only the chosen images.
             lambda: (settings | {"random_state": seed}, chosen),
-            partial(self._fit_references, chosen, seed),
+            fit_references,
         )
         self.reference_indices_ = indices
         self.reference_bags_ = Ragged(bag.without_descriptors() for bag in chosen)
         self._n_features_out = self.projection_.shape[1]
         return bags, similarities
 
-    def _fit_references(
-        self, bags: list[StringBag], seed: int
-    ) -> tuple[References, np.ndarray, np.ndarray]:
-        with single_threaded_blas():
-            references = References.build(
-                bags,
-                fit_encoder(bags, self),
-                pooling_weight=self.pooling_weight,
-                n_centres=self.n_centres,
-                seed=seed,
-                n_jobs=self.n_jobs,
-            )
-            similarities = references.own_similarities(
-                bags, n_jobs=self.n_jobs, verbose=self.verbose, label="Aligning"
-            )
-            values, vectors = positive_spectrum(similarities)
-            projection = vectors @ vectors.T if self.n_landmarks is None else vectors / values**0.5
-        return references, similarities, projection
+    def _average(
+        self,
+        references: References,
+        bags: Ragged[StringBag],
+        codes: np.ndarray,
+        landmarks: np.ndarray,
+        seed: int,
+    ) -> References:
+        members = choose_landmarks(codes, _IMAGES_A_LANDMARK * len(landmarks), seed)
+        others = np.setdiff1d(members, landmarks)
+        pool = partial(pool_bag, references.encoder, references.codebooks)
+        pooled = map_items(pool, bags[others], **execution(self, "Pooling"))
+        return references.with_pooled(
+            average_into_landmarks(references.pooled, codes[landmarks], pooled, codes[others])
+        )
 
     def transform(self, X: Any) -> np.ndarray:
         """Return the (n_images, n_training_images) kernel, or the Nystrom features."""

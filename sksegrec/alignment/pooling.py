@@ -4,16 +4,84 @@ Alignment rewards long runs that match. Pooling adds the evidence of every point
 part of the cost.
 """
 
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
+from sksegrec.alignment.encoding import Encoder
+from sksegrec.alignment.projection import Projection, unit_rows
+from sksegrec.boundaries.bag import StringBag
+from sksegrec.boundaries.descriptors import family_columns, tilt_matrix
 from sksegrec.core.jit import compiled, vectorised
+from sksegrec.core.parallel import map_items
 
 _SHARPNESS = 25.0
 _SMALLEST_SHARE = 1e-3
 _CELL_POWER = 0.25
 _KMEANS_STEPS = 6
 _POINTS_A_CENTRE = 30
+_SAMPLED_IMAGES = 250
+
+
+@dataclass(frozen=True, eq=False)
+class Codebook:
+    """One family of cues: its projection at each tilt, and the centres in their common space."""
+
+    projections: list[Projection]
+    centres: np.ndarray
+
+
+def fit_codebooks(
+    bags: list[StringBag], encoder: Encoder, settings: Any, seed: int
+) -> list[Codebook]:
+    """Learn the codebooks that an `AlignmentKernel`'s parameters describe."""
+    if encoder.paper or settings.pooling_weight == 0:
+        return []
+    angles = np.radians([-settings.tilt, settings.tilt] if settings.tilt else [0])
+    tilts = [tilt_matrix(encoder.cues, encoder.cue_widths, angle) for angle in angles]
+    bags = bags[:: -(-len(bags) // _SAMPLED_IMAGES)]
+    fit = partial(_fit_codebook, bags, encoder, tilts, settings.n_components, settings.n_centres)
+    families = family_columns(encoder.cues, encoder.cue_widths)
+    return list(map_items(partial(fit, seed), families, n_jobs=settings.n_jobs))
+
+
+def _fit_codebook(
+    bags: list[StringBag],
+    encoder: Encoder,
+    tilts: list[np.ndarray],
+    n_components: int,
+    n_centres: int,
+    seed: int,
+    columns: slice,
+) -> Codebook:
+    upright = encoder.fit_projection(encoder.sample(bags), columns, n_components)
+    projections = [upright.after(tilt) for tilt in tilts]
+    if np.array_equal(projections[0].matrix, projections[-1].matrix):
+        projections = projections[:1]  # A map that is read at the point has no direction.
+    n_points = len(projections) * sum(len(bag.points) for bag in bags)
+    rows, poses = slice(0, None, max(n_points // (_POINTS_A_CENTRE * n_centres), 1)), encoder.poses
+    points = [
+        encoder.project(projections, bag, poses[i % len(poses)], rows) for i, bag in enumerate(bags)
+    ]
+    return Codebook(projections, fit_centres(np.concatenate(points), n_centres, seed))
+
+
+def pool_bag(encoder: Encoder, codebooks: list[Codebook], bag: StringBag) -> np.ndarray:
+    """Return one int8 vector of all points, in every pose and tilt; codebooks weigh the same."""
+    parts = [np.zeros(0, np.float32)]
+    for book in codebooks:
+        points = np.vstack([encoder.project(book.projections, bag, pose) for pose in encoder.poses])
+        weights = np.resize(encoder.point_weights(bag), len(points))
+        parts.append(unit_rows(pool_points(points, weights, book.centres)[None])[0])
+    return to_bytes(np.concatenate(parts))
+
+
+def to_bytes(vector: np.ndarray) -> np.ndarray:
+    """Return a vector's direction as int8."""
+    return np.rint(vector * (127 / np.abs(vector).max(initial=1e-20))).astype(np.int8)
 
 
 def fit_centres(points: np.ndarray, n_centres: int, seed: int) -> np.ndarray:
@@ -29,54 +97,54 @@ def fit_centres(points: np.ndarray, n_centres: int, seed: int) -> np.ndarray:
             (np.ones(len(sample), np.float32), (nearest, np.arange(len(sample)))),
             shape=(len(centres), len(sample)),
         )
-        centres = members @ sample + np.float32(1e-3) * centres
-        centres /= np.maximum(np.linalg.norm(centres, axis=1, keepdims=True), np.float32(1e-20))
+        centres = unit_rows(members @ sample + np.float32(1e-3) * centres)
     return centres
 
 
 def pool_points(points: np.ndarray, weights: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    """Return the softly assigned residuals of weighted unit vectors, as one int8 vector."""
-    return _pool(points, weights, np.array(centres), points @ centres.T).ravel()
+    """Return the softly assigned residuals of weighted unit vectors, as one vector."""
+    cosines = points @ centres.T
+    sums, along = _assign(points, weights, cosines, cosines.max(axis=1))
+    sums -= along[:, None] * centres
+    # Nearly one vote a centre, however many points fall on it.
+    squares = np.einsum("ij,ij->i", sums, sums) + np.float32(1e-12)
+    return (sums * squares[:, None] ** np.float32((_CELL_POWER - 1) / 2)).ravel()
 
 
 @vectorised
-def _pool(
-    points: np.ndarray, weights: np.ndarray, centres: np.ndarray, cosines: np.ndarray
-) -> np.ndarray:
-    n_centres, dimensions = centres.shape
-    sums = np.zeros((n_centres, dimensions), np.float32)
-    near, shares = np.empty(n_centres, np.int64), np.empty(n_centres, np.float32)
+def _assign(
+    points: np.ndarray, weights: np.ndarray, cosines: np.ndarray, best: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return, for each centre, the weighted sums of its points and of their cosines with it."""
+    n_centres, dimensions = cosines.shape[1], points.shape[1]
+    sums, along = np.zeros((n_centres, dimensions), np.float32), np.zeros(n_centres, np.float32)
+    near, shares = np.empty(n_centres, np.uint32), np.empty(n_centres, np.float32)
     for point in range(len(points)):
-        best = np.float32(-1)
-        for cosine in cosines[point]:
-            best = cosine if cosine > best else best
-        cutoff = best + np.float32(np.log(_SMALLEST_SHARE) / _SHARPNESS)
-        count, total = 0, np.float32(0)
-        for centre in range(n_centres):
-            if cosines[point, centre] > cutoff:
-                # Less the cutoff's share, so that a centre fades in and does not jump.
-                share = np.exp(_SHARPNESS * (cosines[point, centre] - best)) - _SMALLEST_SHARE
-                near[count], shares[count] = centre, share
-                count, total = count + 1, total + shares[count]
+        row = cosines[point]
+        cutoff = best[point] + np.float32(np.log(_SMALLEST_SHARE) / _SHARPNESS)
+        count, total = np.uint64(0), np.float32(0)
+        for centre in range(np.uint64(n_centres)):  # No branch: it could not be predicted.
+            near[count] = centre
+            count += np.uint64(row[centre] > cutoff)
+        for i in range(count):
+            # Less the cutoff's share, so that a centre fades in and does not jump.
+            shares[i] = np.exp(np.float32(_SHARPNESS) * (row[near[i]] - cutoff)) - np.float32(1)
+            total += shares[i]
         for i in range(count):
             centre, share = near[i], weights[point] * shares[i] / total
-            along = cosines[point, centre]
+            along[centre] += share * row[centre]
             for k in range(dimensions):
-                sums[centre, k] += share * (points[point, k] - along * centres[centre, k])
-    peak = np.float32(1e-20)
-    for centre in range(n_centres):
-        square = np.float32(1e-12)
-        for k in range(dimensions):
-            square += sums[centre, k] ** 2
-        # Nearly one vote a centre, however many points fall on it.
-        scale = np.float32(square ** ((_CELL_POWER - 1) / 2))
-        for k in range(dimensions):
-            sums[centre, k] *= scale
-            peak = max(peak, abs(sums[centre, k]))
-    out = np.empty((n_centres, dimensions), np.int8)
-    for centre in range(n_centres):
-        for k in range(dimensions):
-            out[centre, k] = np.rint(sums[centre, k] * (np.float32(127) / peak))
+                sums[centre, k] += share * points[point, k]
+    return sums, along
+
+
+def gram(vectors: np.ndarray) -> np.ndarray:
+    """Return ``vectors @ vectors.T`` for int8 vectors, exactly, at the speed of float32."""
+    chunk = 1024  # 127 * 127 * chunk is still a whole number in float32.
+    out = np.zeros((len(vectors), len(vectors)))
+    for start in range(0, vectors.shape[1], chunk):
+        block = vectors[:, start : start + chunk].astype(np.float32)
+        out += block @ block.T
     return out
 
 

@@ -3,9 +3,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from itertools import groupby, pairwise
+from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
+from scipy.linalg import block_diag, circulant
 
 from sksegrec.boundaries import feature_maps
 from sksegrec.boundaries.feature_maps import ORIENTATIONS
@@ -13,7 +16,7 @@ from sksegrec.boundaries.polar import PolarGrid, pool, shape_contexts
 from sksegrec.core.jit import compiled
 from sksegrec.core.ragged import offsets_of
 
-DEFAULT_CUES = ("gradient", "coarse_gradient", "colour")
+DEFAULT_CUES = ("gradient", "coarse_gradient", "colour", "stroke")
 PAPER_CUES = ("shape_context", "gabor", "grey")
 #: A wider map, such as a network's, already describes its surroundings: it is read at the point.
 MAX_POOLED_CHANNELS = 32
@@ -30,6 +33,17 @@ class _Cue:
     weight: float = 1.0
     oriented: bool = False
     compressed: bool = False
+    #: Neighbouring cues of one family are pooled together.
+    family: str = ""
+
+
+class Sites(NamedTuple):
+    """Complex points, x + iy; the unit numbers that turn their grids; and their strings."""
+
+    points: np.ndarray
+    frames: np.ndarray
+    lengths: np.ndarray
+    closed: np.ndarray
 
 
 _CUES = {
@@ -44,13 +58,23 @@ _CUES = {
     "colour": _Cue(
         PolarGrid((8.0, 20.0), centre=1.2), feature_maps.chroma, weight=0.036, compressed=True
     ),
+    "stroke": _Cue(
+        PolarGrid((7.0, 18.0), spread=0.45, centre=2.5),
+        feature_maps.stroke_orientations,
+        weight=0.4,
+        oriented=True,
+        family="stroke",
+    ),
     "shape_context": _Cue(_PAPER_GRID),
     "gabor": _Cue(_PAPER_GRID, feature_maps.gabor_energy),
     "grey": _Cue(_PAPER_GRID, feature_maps.grey),
 }
-# What `cue_name` calls the cues that have no entry above.
-_OTHER_CUES = {"pooled_map": _Cue(_CUSTOM_GRID), "point_map": _Cue(_POINT_GRID)}
-_OTHER_CUES["sequence"] = _OTHER_CUES["point_map"]
+# A bag may also name the user's own maps, or the numbers of a table's row.
+_ALL_CUES = _CUES | {
+    "pooled_map": _Cue(_CUSTOM_GRID, family="own"),
+    "point_map": _Cue(_POINT_GRID, family="own"),
+    "sequence": _Cue(_POINT_GRID),
+}
 
 
 def resolve_cues(descriptors: Any) -> tuple[Any, ...]:
@@ -67,28 +91,27 @@ def resolve_cues(descriptors: Any) -> tuple[Any, ...]:
 
 
 def describe(
-    cue: Any,
-    image: np.ndarray,
-    boundary_levels: np.ndarray,
-    points: np.ndarray,
-    frames: np.ndarray,
-    lengths: np.ndarray,
-    closed: np.ndarray,
+    cue: Any, image: np.ndarray, boundary_levels: np.ndarray, emphasis: np.ndarray, sites: Sites
 ) -> tuple[str, np.ndarray]:
-    """Return a cue's name and its (n_points, width) values at complex ``points``."""
+    """Return a cue's name and its (n_points, width) values; ``emphasis`` weighs oriented maps."""
+    points, frames, lengths, closed = sites
     if callable(cue):
         feature_map = _checked_map(cue(image / np.float32(255)))
         name = "pooled_map" if feature_map.shape[2] <= MAX_POOLED_CHANNELS else "point_map"
-        cells = pool(feature_map, _OTHER_CUES[name].grid, points, frames, image.shape)
+        cells = pool(feature_map, _ALL_CUES[name].grid, points, frames, image.shape)
         return name, cells.reshape(len(points), -1)
     spec = _CUES[cue]
     if spec.feature_map is None:
         cuts = offsets_of(lengths)[1:-1]
         strings = zip(np.split(points, cuts), np.split(frames, cuts), closed.tolist(), strict=True)
         return cue, np.vstack([shape_contexts(boundary_levels, spec.grid, *s) for s in strings])
-    cells = pool(spec.feature_map(image), spec.grid, points, frames, image.shape)
+    feature_map = spec.feature_map(image)
     if spec.oriented:
-        _turn_and_sharpen(cells, np.angle(frames), np.float32(spec.weight))
+        feature_map *= cv2.resize(emphasis, feature_map.shape[1::-1])[:, :, None]
+    cells = pool(feature_map, spec.grid, points, frames, image.shape)
+    if spec.oriented:
+        histograms = cells.reshape(len(points), -1, ORIENTATIONS)
+        _turn_and_sharpen(histograms, np.angle(frames), np.float32(spec.weight))
     elif spec.compressed:
         cells = np.copysign(np.sqrt(np.abs(cells)), cells) * np.float32(spec.weight)
     return cue, cells.reshape(len(points), -1)
@@ -127,7 +150,7 @@ def _turn_and_sharpen(cells: np.ndarray, angles: np.ndarray, weight: float) -> N
 
 def n_rotations(cues: Sequence[str]) -> int:
     """Return the number of turns that are index shifts for all of these cues."""
-    return int(np.gcd.reduce([(_CUES | _OTHER_CUES)[cue].grid.n_angles for cue in cues]))
+    return int(np.gcd.reduce([_ALL_CUES[cue].grid.n_angles for cue in cues]))
 
 
 @lru_cache
@@ -137,13 +160,41 @@ def posed_columns(
     """Return the column order that describes the image mirrored, then turned by ``turn`` steps."""
     columns = []
     for name, width, start in zip(cues, widths, offsets_of(widths), strict=False):
-        cue = (_CUES | _OTHER_CUES)[name]
+        cue = _ALL_CUES[name]
         steps = turn * cue.grid.n_angles // n_rotations(cues)
         n_channels = width // cue.grid.n_cells
         channels = np.arange(n_channels)
         if cue.oriented:
-            channels -= steps * 2 * ORIENTATIONS // cue.grid.n_angles
-            channels = (-channels if mirrored else channels) % ORIENTATIONS
+            turned = channels - steps * 2 * ORIENTATIONS // cue.grid.n_angles
+            channels += (-turned if mirrored else turned) % ORIENTATIONS - channels % ORIENTATIONS
         cells = cue.grid.posed_cells(steps, mirrored)
         columns.append(start + (n_channels * cells[:, None] + channels).ravel())
     return np.concatenate(columns)
+
+
+def tilt_matrix(cues: tuple[str, ...], widths: tuple[int, ...], angle: float) -> np.ndarray:
+    """Return the matrix that, from the right, turns descriptors by any angle, in radians.
+
+    It interpolates round each ring and each orientation histogram.
+    """
+    blocks = []
+    for name, width in zip(cues, widths, strict=True):
+        grid = _ALL_CUES[name].grid
+        rings = [_circular_shift(grid.n_angles, angle)] * len(grid.radii)
+        cells = block_diag(*[1.0] * (grid.centre is not None), *rings)
+        histogram = _circular_shift(ORIENTATIONS if _ALL_CUES[name].oriented else 1, 2 * angle)
+        channels = np.kron(np.eye(width // grid.n_cells // len(histogram)), histogram)
+        blocks.append(np.kron(cells, channels).astype(np.float32))
+    return block_diag(*blocks)
+
+
+def _circular_shift(n_bins: int, angle: float) -> np.ndarray:
+    phases = np.exp(-1j * angle * n_bins * np.fft.fftfreq(n_bins))
+    return circulant(np.fft.ifft(phases).real).T
+
+
+def family_columns(cues: tuple[str, ...], widths: tuple[int, ...]) -> list[slice]:
+    """Return the columns of each run of cues that belong to one family."""
+    runs = groupby(zip(cues, widths, strict=True), key=lambda cue: _ALL_CUES[cue[0]].family)
+    ends = offsets_of([sum(width for _, width in run) for _, run in runs]).tolist()
+    return [slice(*pair) for pair in pairwise(ends)]

@@ -10,9 +10,14 @@ from scipy.special import expit
 from sklearn.utils.validation import check_is_fitted
 
 from sksegrec.boundaries.bag import MAX_STRING_POINTS, StringBag, quantise
-from sksegrec.boundaries.descriptors import describe, resolve_cues
+from sksegrec.boundaries.descriptors import Sites, describe, resolve_cues
 from sksegrec.boundaries.feature_maps import halved
-from sksegrec.boundaries.objectness import centre_and_extent, objectness_at, read_scene
+from sksegrec.boundaries.objectness import (
+    centre_and_extent,
+    emphasis_map,
+    objectness_at,
+    read_scene,
+)
 from sksegrec.boundaries.own_masks import boundary_levels_of, is_masked_image, read_label_maps
 from sksegrec.boundaries.tracing import Curve, central_circle, sample_curve, trace_curves
 from sksegrec.core.base import (
@@ -41,7 +46,7 @@ class BoundaryStringExtractor(RaggedTransformer):
     Parameters
     ----------
     descriptors : "default", "paper", callable, or a sequence of cues, default="default"
-        "default" is ``("gradient", "coarse_gradient", "colour")``, and "paper" is
+        "default" is ``("gradient", "coarse_gradient", "colour", "stroke")``, and "paper" is
         ``("shape_context", "gabor", "grey")``. A callable takes the (H, W, 3) float working image
         and returns a dense (h, w, C) map that covers it, at any resolution. A map of up to 32
         channels is pooled over a polar grid round each point; a wider one is read at the point.
@@ -55,6 +60,9 @@ class BoundaryStringExtractor(RaggedTransformer):
         A boundary is dropped when more salient ones cover more than this share of it.
     min_stability : float, default=0
         Less stable segmentations are ignored, except for an image's most stable one.
+    background_weight : float, default=0.15
+        How much edges away from the object count in the gradient and stroke cues. 1 treats all
+        alike, which suits textures and scenes that fill the frame.
     frame : {"upright", "radial"}, default="upright"
         "radial" turns each descriptor to face away from the object's centre, which
         makes it invariant to rotation.
@@ -88,6 +96,7 @@ class BoundaryStringExtractor(RaggedTransformer):
         "min_length": [real_from(0)],
         "max_overlap": [real_from(0, 1)],
         "min_stability": [real_from(0, 1)],
+        "background_weight": [real_from(0, 1)],
         "frame": [StrOptions({"upright", "radial"})],
         "image_shape": [tuple, list, None],
         **EXECUTION_CONSTRAINTS,
@@ -102,6 +111,7 @@ class BoundaryStringExtractor(RaggedTransformer):
         min_length: float = 24,
         max_overlap: float = 0.9,
         min_stability: float = 0,
+        background_weight: float = 0.15,
         frame: str = "upright",
         image_shape: tuple[int, ...] | None = None,
         n_jobs: int | None = None,
@@ -114,6 +124,7 @@ class BoundaryStringExtractor(RaggedTransformer):
         self.min_length = min_length
         self.max_overlap = max_overlap
         self.min_stability = min_stability
+        self.background_weight = background_weight
         self.frame = frame
         self.image_shape = image_shape
         self.n_jobs = n_jobs
@@ -138,6 +149,7 @@ class BoundaryStringExtractor(RaggedTransformer):
             min_length=self.min_length,
             max_overlap=self.max_overlap,
             min_stability=self.min_stability,
+            background_weight=float(self.background_weight),
             frame=self.frame,
         )
         extract = partial(_extract, recipe, self.ensemble_.segmenter())
@@ -158,6 +170,7 @@ class _Recipe:
     min_length: float
     max_overlap: float
     min_stability: float
+    background_weight: float
     frame: str
 
 
@@ -215,12 +228,11 @@ def _describe_curves(
     lengths = np.array([len(string) for string in strings])
     closed = np.array([curve.closed for curve in curves])
     points = np.concatenate(strings)
-    as_complex = points.view(np.complex64).ravel()
     positions, frames = _positions_and_frames(points, object_map, recipe.frame)
-    names, parts = zip(
-        *(describe(cue, image, levels, as_complex, frames, lengths, closed) for cue in recipe.cues),
-        strict=True,
-    )
+    sites = Sites(points.view(np.complex64).ravel(), frames, lengths, closed)
+    emphasis = emphasis_map(object_map, recipe.background_weight)
+    described = [describe(cue, image, levels, emphasis, sites) for cue in recipe.cues]
+    names, parts = zip(*described, strict=True)
     codes, scales = quantise(np.hstack(parts))
     outlines = [cv2.approxPolyDP(curve.outline, 0.5, True).reshape(-1, 2) for curve in curves]
     return StringBag(

@@ -4,11 +4,20 @@ from functools import cache
 
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.polynomial import HermiteE
 
 from sksegrec.core.jit import vectorised
 from sksegrec.segmentation.features import blur
 
 ORIENTATIONS = 8
+
+# The derivative's order, and the sigma across the stroke, of an edge, a line and a double line.
+_STROKES = ((1, 1.0), (2, 1.0), (3, 1.2))
+_STROKE_SIGMA_ALONG = 2.0
+_STROKE_WINDOW = 10
+_STROKE_NOISE_VARIANCE = 30.0
+_STROKE_INHIBITION = 0.6
 
 
 def fine_orientations(image: np.ndarray) -> np.ndarray:
@@ -19,6 +28,55 @@ def fine_orientations(image: np.ndarray) -> np.ndarray:
 def coarse_orientations(image: np.ndarray) -> np.ndarray:
     """The same at half the resolution, with texture smoothed away."""
     return _orientations(blur(halved(image).astype(np.float32), 1.2), window=6.0, floor=5.0)
+
+
+def stroke_orientations(image: np.ndarray) -> np.ndarray:
+    """How far each orientation of an edge, a line and a double line stands out from the others.
+
+    The filters are long, so unlike a gradient they pass over speckle. The map has half the
+    resolution, and its channels are (stroke, orientation).
+    """
+    margin, intensity = _STROKE_WINDOW // 2 - 1, cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+    padding = [(margin, margin + side % 2) for side in intensity.shape]
+    padded = np.pad(intensity - np.float32(128), padding, "symmetric")
+    window = (_STROKE_WINDOW, _STROKE_WINDOW)
+    patches = sliding_window_view(padded, window)[::2, ::2]
+    responses = patches.reshape(-1, _STROKE_WINDOW**2) @ _stroke_filters()
+    mean, square = (
+        cv2.blur(values, window, anchor=(0, 0))[: 2 * len(patches) : 2, : 2 * patches.shape[1] : 2]
+        for values in (padded, padded * padded)
+    )
+    gains = 1 / np.sqrt(square - mean * mean + np.float32(_STROKE_NOISE_VARIANCE))
+    _let_orientations_compete(responses.reshape(gains.size, -1, ORIENTATIONS), gains.ravel())
+    return responses.reshape(*gains.shape, -1)
+
+
+@cache
+def _stroke_filters() -> np.ndarray:
+    y, x = np.indices((_STROKE_WINDOW, _STROKE_WINDOW)).reshape(2, -1, 1) - (_STROKE_WINDOW - 1) / 2
+    turned = (x + 1j * y) * np.exp(-1j * np.pi * np.arange(ORIENTATIONS) / ORIENTATIONS)
+    filters = np.hstack(
+        [
+            HermiteE.basis(order)(turned.real / sigma)
+            * np.exp(-((turned.real / sigma) ** 2 + (turned.imag / _STROKE_SIGMA_ALONG) ** 2) / 2)
+            for order, sigma in _STROKES
+        ]
+    )
+    filters -= filters.mean(axis=0)
+    return (filters / np.linalg.norm(filters, axis=0)).astype(np.float32)
+
+
+@vectorised
+def _let_orientations_compete(responses: np.ndarray, gains: np.ndarray) -> None:
+    for pixel in range(len(gains)):
+        for stroke in range(responses.shape[1]):
+            total = np.float32(0)
+            for i in range(ORIENTATIONS):
+                total += abs(responses[pixel, stroke, i])
+            rival = total * np.float32(_STROKE_INHIBITION / ORIENTATIONS)
+            for i in range(ORIENTATIONS):
+                excess = abs(responses[pixel, stroke, i]) - rival
+                responses[pixel, stroke, i] = gains[pixel] * max(excess, np.float32(0))
 
 
 def halved(values: np.ndarray) -> np.ndarray:

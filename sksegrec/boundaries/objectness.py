@@ -58,6 +58,12 @@ def objectness_at(object_map: np.ndarray, points: np.ndarray) -> np.ndarray:
     return nearby[rows, columns]
 
 
+def emphasis_map(object_map: np.ndarray, background_weight: float) -> np.ndarray:
+    """Return a weight for each pixel's edges: 1 on the object and its rim, less away from it."""
+    nearby = cv2.dilate(object_map.astype(np.float32), np.ones((3, 3), np.uint8)) + 1e-6
+    return background_weight + (1 - background_weight) * (nearby / nearby.max()) ** 2
+
+
 def centre_and_extent(object_map: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the object's (x, y) centre, and the size of a picture that it would fill."""
     weights = object_map.astype(np.float64) ** 2 + 1e-12

@@ -28,10 +28,10 @@ def _rotation_invariant() -> list[Any]:
         BoundaryStringExtractor(frame="radial"),
         AlignmentKernel(
             mirror=True,
-            n_components=124,
+            n_components=92,
             position_weight=0.05,
             n_centres=1024,
-            stride=4,
+            stride=5,
             n_landmarks=_LANDMARKS,
         ),
         KernelDiscriminant("linear"),

@@ -127,7 +127,7 @@ class CompositionalClassifier(ClassifierMixin, BaseEstimator):
         seed, encoder = draw_seed(self.random_state), None
         with single_threaded_blas():
             if self.features == "descriptors":
-                sample = list(bags[choose_landmarks(len(bags), codes, 500, seed)])
+                sample = list(bags[choose_landmarks(codes, 500, seed)])
                 encoder = fit_encoder(sample, AlignmentKernel(position_weight=0))
             cut = partial(subcurves, length=self.subcurve_length, encoder=encoder)
             leaves = list(map_items(cut, bags, n_jobs=self.n_jobs))

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from sksegrec.alignment.encoding import unit_rows
+from sksegrec.alignment.projection import unit_rows
 from sksegrec.recognition.subcurves import Parts
 
 _NEAREST_WORDS = 8

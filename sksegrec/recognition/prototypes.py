@@ -60,7 +60,7 @@ def learn_prototypes(
     alignment._validate_params()
     background = _background_code(settings.background_label, classes)
     seed = draw_seed(settings.random_state)
-    used = choose_landmarks(len(bags), codes, max(MAX_LEARNING_IMAGES, len(classes)), seed)
+    used = choose_landmarks(codes, max(MAX_LEARNING_IMAGES, len(classes)), seed)
     chosen, codes = list(bags if len(used) == len(bags) else bags[used]), codes[used]
     with single_threaded_blas():
         encoder = fit_encoder(chosen, alignment)

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from sksegrec.alignment.encoding import Encoder, unit_rows
+from sksegrec.alignment.encoding import Encoder
+from sksegrec.alignment.projection import unit_rows
 from sksegrec.boundaries.bag import StringBag
 from sksegrec.core.ragged import offsets_of, run_indices
 from sksegrec.segmentation.features import blur

@@ -106,7 +106,7 @@ class SegmentVoteClassifier(ClassifierMixin, BaseEstimator):
         self.discriminant_.fit(vectors * values**0.5, prototypes.codes)
         self.prototypes_, self.projection_ = prototypes, vectors / values**0.5
         sample = np.unique(prototypes.images)
-        sample = sample[choose_landmarks(len(sample), codes[sample], _BASE_RATE_IMAGES, 0)]
+        sample = sample[choose_landmarks(codes[sample], _BASE_RATE_IMAGES, 0)]
         images = [
             (bag, prototypes.images == i) for bag, i in zip(bags[sample], sample, strict=True)
         ]

@@ -1,8 +1,9 @@
 import numpy as np
+from scipy.ndimage import rotate
 
-from sksegrec.alignment.encoding import unit_rows
-from sksegrec.alignment.landmarks import choose_landmarks
-from sksegrec.alignment.pooling import fit_centres, inner_products, pool_points
+from sksegrec import AlignmentKernel, BoundaryStringExtractor
+from sksegrec.alignment.pooling import fit_centres, gram, inner_products, pool_points
+from sksegrec.alignment.projection import unit_rows
 
 
 def test_pooling_matches_dense_soft_assignment():
@@ -14,8 +15,7 @@ def test_pooling_matches_dense_soft_assignment():
     shares *= (weights / shares.sum(axis=1))[:, None]
     sums = np.einsum("pc,pcd->cd", shares, points[:, None] - cosines[:, :, None] * centres)
     sums /= np.linalg.norm(sums, axis=1, keepdims=True) ** 0.75
-    expected = 127 * sums.ravel() / abs(sums).max()
-    np.testing.assert_allclose(pool_points(points, weights, centres), expected, atol=0.51)
+    np.testing.assert_allclose(pool_points(points, weights, centres), sums.ravel(), atol=1e-4)
 
 
 def test_inner_products_are_exact_past_int32():
@@ -25,11 +25,26 @@ def test_inner_products_are_exact_past_int32():
     np.testing.assert_array_equal(inner_products(vectors, vectors[0]), expected)
 
 
-def test_landmarks_keep_rare_classes_whole():
-    y = np.random.default_rng(0).permutation(np.repeat(["a", "b", "c"], [200, 3, 50]))
-    assert np.unique(y[choose_landmarks(253, y, 23, 0)], return_counts=True)[1].tolist() == [
-        10,
-        3,
-        10,
-    ]
-    assert len(set(choose_landmarks(253, None, 23, 0))) == 23
+def test_the_gram_matrix_is_exact():
+    vectors = np.random.default_rng(0).choice(np.int8([-127, 126, 127]), (4, 5001))
+    np.testing.assert_array_equal(gram(vectors), vectors.astype(np.int64) @ vectors.T)
+
+
+def test_each_family_of_cues_has_a_codebook_and_an_equal_share(bags):
+    references = AlignmentKernel(n_centres=20).fit(bags[:4]).references_
+    columns = [book.projections[0].columns for book in references.codebooks]
+    assert columns == [slice(0, 490), slice(490, 898)]
+    first, second = np.split(references.pooled.astype(float), 2, axis=1)
+    np.testing.assert_allclose((first**2).sum(axis=1), (second**2).sum(axis=1), rtol=0.02)
+
+
+def test_tilts_bring_a_leaning_copy_closer(scenes):
+    objects = np.flatnonzero(scenes.labels != "background")[:8]
+    pairs = [(scenes.images[i], scenes.masks[i]) for i in objects]
+    leaning = [[rotate(part, 25, reshape=False, order=0) for part in pair] for pair in pairs]
+    extractor = BoundaryStringExtractor(spacing=3).fit(pairs)
+    old, new = extractor.transform(pairs), extractor.transform(leaning)
+    plain, tilted = (
+        AlignmentKernel(pooling_weight=1, tilt=tilt).fit(old).similarities(new) for tilt in (0, 16)
+    )
+    assert tilted.trace() - tilted.mean(axis=1).sum() > 1.3 * (plain.trace() - plain.mean(1).sum())

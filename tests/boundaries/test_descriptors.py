@@ -4,9 +4,15 @@ import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter, map_coordinates
 
-from sksegrec.boundaries.descriptors import describe, n_rotations, posed_columns
-from sksegrec.boundaries.feature_maps import fine_orientations
-from sksegrec.boundaries.objectness import minimum_barrier
+from sksegrec.boundaries.descriptors import (
+    Sites,
+    describe,
+    n_rotations,
+    posed_columns,
+    tilt_matrix,
+)
+from sksegrec.boundaries.feature_maps import fine_orientations, stroke_orientations
+from sksegrec.boundaries.objectness import emphasis_map, minimum_barrier
 from sksegrec.boundaries.polar import PolarGrid, pool, shape_contexts
 
 SIDE = 161
@@ -20,10 +26,12 @@ def smooth_noise(channels, sigma):
     return (noise - noise.min()) / np.ptp(noise)
 
 
-def values(cue, image, points=POINTS, frames=UPRIGHT):
+def values(cue, image, points=POINTS, frames=UPRIGHT, emphasis=None):
     image = np.ascontiguousarray(image)
     levels = np.ascontiguousarray(image[:, :, 0])
-    return describe(cue, image, levels, points, frames, np.array([3]), np.array([False]))[1]
+    sites = Sites(points, frames, np.array([3]), np.array([False]))
+    emphasis = np.ones((9, 9), np.float32) if emphasis is None else emphasis
+    return describe(cue, image, levels, emphasis, sites)[1]
 
 
 def test_pooling_matches_plain_gaussian_averages():
@@ -66,7 +74,7 @@ def test_stripes_fill_their_own_orientation(orientation):
 
 @pytest.mark.parametrize("mirrored", [False, True])
 @pytest.mark.parametrize(
-    "cue", ["gradient", "coarse_gradient", "colour", "grey", "gabor", "shape_context"]
+    "cue", ["gradient", "coarse_gradient", "stroke", "colour", "grey", "gabor", "shape_context"]
 )
 def test_an_index_shift_describes_the_turned_image(cue, mirrored):
     image = np.uint8(255 * smooth_noise(3, 3))
@@ -77,7 +85,8 @@ def test_an_index_shift_describes_the_turned_image(cue, mirrored):
     original, expected = values(cue, image), values(cue, turned, offsets + 80 * (1 + 1j))
     steps = quarters * n_rotations([cue]) // 4
     columns = posed_columns((cue,), (original.shape[1],), steps, mirrored)
-    assert abs(original[:, columns] - expected).mean() < 0.1 * abs(original - expected).mean()
+    share = 0.2 if cue == "stroke" else 0.1  # Its samples lie half a pixel off on an odd side.
+    assert abs(original[:, columns] - expected).mean() < share * abs(original - expected).mean()
 
 
 def test_a_turned_frame_describes_the_turned_image():
@@ -85,6 +94,51 @@ def test_a_turned_frame_describes_the_turned_image():
     points = (POINTS - 80 * (1 + 1j)) * 1j + 80 * (1 + 1j)
     turned = values("gradient", np.rot90(image, -1), points, 1j * UPRIGHT)
     np.testing.assert_allclose(turned, values("gradient", image), atol=0.01)
+
+
+@pytest.mark.parametrize("shape", [(14, 12), (13, 15), (2, 3)])
+def test_strokes_match_a_plain_loop(shape):
+    grey = np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8)
+    found, padded = stroke_orientations(np.dstack([grey] * 3)), np.pad(grey, (4, 5), "symmetric")
+    assert found.shape == ((shape[0] + 1) // 2, (shape[1] + 1) // 2, 24)
+    y, x = np.mgrid[-4.5:5, -4.5:5]
+    profiles = [(1, lambda u: u), (1, lambda u: u**2 - 1), (1.2, lambda u: u**3 - 3 * u)]
+    for row, column in np.ndindex(found.shape[:2]):
+        patch = padded[2 * row :, 2 * column :][:10, :10]
+        expected = np.zeros((3, 8))
+        for stroke, orientation in np.ndindex(3, 8):
+            (sigma, profile), angle = profiles[stroke], orientation * np.pi / 8
+            across = (x * np.cos(angle) + y * np.sin(angle)) / sigma
+            along = (y * np.cos(angle) - x * np.sin(angle)) / 2
+            weights = profile(across) * np.exp(-(across**2 + along**2) / 2)
+            weights -= weights.mean()
+            expected[stroke, orientation] = abs(np.sum(weights * patch)) / np.linalg.norm(weights)
+        expected = np.maximum(expected - 0.6 * expected.mean(axis=1, keepdims=True), 0)
+        expected /= np.sqrt(patch.var() + 30)
+        np.testing.assert_allclose(found[row, column], expected.ravel(), atol=1e-4)
+
+
+@pytest.mark.parametrize("cue", ["gradient", "coarse_gradient", "stroke", "colour", "grey"])
+def test_a_tilt_interpolates_between_index_shifts(cue):
+    image = np.uint8(255 * smooth_noise(3, 6))
+    upright = values(cue, image)
+    layout = (cue,), (upright.shape[1],)
+    step = upright @ tilt_matrix(*layout, 2 * np.pi / n_rotations([cue]))
+    np.testing.assert_allclose(step, upright[:, posed_columns(*layout, 1, False)], atol=1e-5)
+    expected = values(cue, image, frames=UPRIGHT * np.complex64(np.exp(-0.28j)))
+    tilted = upright @ tilt_matrix(*layout, 0.28)
+    assert abs(tilted - expected).mean() < 0.6 * abs(upright - expected).mean()
+
+
+def test_edges_away_from_the_object_are_muted():
+    object_map = np.zeros((80, 80))
+    object_map[:5, :5] = 0.5
+    assert (emphasis_map(object_map, 1) == 1).all()
+    emphasis, image = emphasis_map(object_map, 0.04), np.uint8(255 * smooth_noise(3, 3))
+    assert emphasis[5, 5] == pytest.approx(1)
+    for cue, factor in (("stroke", 0.2), ("colour", 1)):
+        muted = values(cue, image, emphasis=emphasis)
+        np.testing.assert_allclose(muted, factor * values(cue, image), atol=1e-4)
 
 
 def exact_barrier(image):

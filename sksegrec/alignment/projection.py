@@ -1,0 +1,57 @@
+"""The learned linear map from descriptors to short unit vectors."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy.linalg import eigh
+
+_WHITENING = 0.25
+
+
+@dataclass(frozen=True, eq=False)
+class Projection:
+    """PCA, half-way to whitening, of the descriptor columns from ``first`` on."""
+
+    first: int
+    matrix: np.ndarray
+    offset: np.ndarray
+
+    @classmethod
+    def fit(
+        cls, sample: np.ndarray, columns: slice, orders: list[np.ndarray], n_components: int
+    ) -> Self:
+        """Learn from a sample of descriptors; ``orders`` are its column orders in each pose."""
+        sample, orders = sample[:, columns], [order[columns] - columns.start for order in orders]
+        # Statistics averaged over the poses make the score of (a, b) that of (b, a).
+        mean = sample.mean(axis=0)[orders].mean(axis=0)
+        centred = sample - mean
+        scatter = (centred.T @ centred).astype(np.float64) / len(sample)
+        variances, axes = eigh(
+            np.mean([scatter[order][:, order] for order in orders], axis=0), driver="evd"
+        )
+        variances, axes = variances[::-1], axes[:, ::-1]
+        # A turn mixes axes of equal variance, so the cut must not fall between two of them.
+        last = variances[min(n_components, len(variances)) - 1]
+        kept = max(1, int((variances > max(last * (1 - 1e-9), 1e-9 * variances[0])).sum()))
+        matrix = axes[:, :kept] * np.maximum(variances[:kept], 1e-20) ** -_WHITENING
+        return cls(columns.start, np.ascontiguousarray(matrix, np.float32), -mean @ matrix)
+
+    @property
+    def columns(self) -> slice:
+        """The descriptor columns that it reads."""
+        return slice(self.first, self.first + len(self.matrix))
+
+    def after(self, change: np.ndarray) -> Self:
+        """Return the projection of ``descriptors @ change``, which must keep the cues apart."""
+        return replace(self, matrix=change[self.columns, self.columns] @ self.matrix)
+
+    def apply(self, descriptors: np.ndarray) -> np.ndarray:
+        """Return one unit vector a row."""
+        return unit_rows(descriptors[:, self.columns] @ self.matrix + np.float32(self.offset))
+
+
+def unit_rows(vectors: np.ndarray) -> np.ndarray:
+    """Scale each row to unit length; a zero row stays zero."""
+    norms = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
+    return vectors / np.maximum(norms, np.float32(1e-20))
