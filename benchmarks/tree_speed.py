@@ -1,7 +1,4 @@
-"""Speed of the tree pipeline: python -m benchmarks.tree_speed [build] [epoch] [fit] [scale].
-
-``scale`` takes about seven minutes and runs only when named.
-"""
+"""Speed of the tree pipeline: python -m benchmarks.tree_speed [build] [epoch] [fit]."""
 
 import resource
 import sys
@@ -156,16 +153,6 @@ def fit():
     print(f"Boundary pipeline's fit, 500 images: {elapsed:.1f} s")
 
 
-def scale():
-    """Fit on photographs drawn with replacement."""
-    paths, labels = caltech101()
-    make_tree_pipeline().fit(paths[::10], labels[::10])
-    for count in (2_000, 20_000):
-        rows = np.random.default_rng(0).integers(len(paths), size=count)
-        elapsed = seconds(lambda rows=rows: make_tree_pipeline().fit(paths[rows], labels[rows]))
-        print(f"{count} images: {elapsed:.0f} s, peak {peak_gigabytes():.2f} GB", flush=True)
-
-
 if __name__ == "__main__":
     for part in sys.argv[1:] or ["fit", "build", "epoch"]:
-        {"build": build, "epoch": epoch, "fit": fit, "scale": scale}[part]()
+        {"build": build, "epoch": epoch, "fit": fit}[part]()

@@ -76,7 +76,7 @@ def align_panels(
             _paper_scores(query, filled, n_rows, values, width, table, spare)
             width = _unroll(table, n_rows, lengths[panel], laps[panel])
         else:
-            _products(query, n_rows, values, width, 0, dimensions, table)
+            _products(query, n_rows, values, width, np.int64(0), dimensions, table)
         for string in range(active):
             start, stop = query_offsets[string], query_offsets[string + 1]
             best = _recurrence(
@@ -153,8 +153,9 @@ def _paper_scores(
     """
     dimensions = query.shape[1]
     counts, bins, inverses = filled
-    _products(query, n_rows, panel, width, BINS, 2 * BINS, table)
-    _products(query, n_rows, panel, width, 2 * BINS, 3 * BINS, spare)
+    cue = np.int64(BINS)  # A constant argument would compile one more copy.
+    _products(query, n_rows, panel, width, cue, 2 * cue, table)
+    _products(query, n_rows, panel, width, 2 * cue, 3 * cue, spare)
     for j in range(width):
         point = panel[j * dimensions * LANES :]
         for i in range(n_rows):

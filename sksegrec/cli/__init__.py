@@ -34,12 +34,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     1
     """
     options = _parser().parse_args(argv)
-    from sksegrec.cli import commands  # Only now, so that --help need not wait for it.
+    from sksegrec.cli import prediction, training  # Only now, so that --help need not wait.
 
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: note(f"Warning: {message}")
-            getattr(commands, options.command)(options)
+            module = prediction if options.command == "predict" else training
+            getattr(module, options.command)(options)
     except (OSError, TypeError, ValueError) as error:
         note(f"sksegrec: error: {error}")
         return 1

@@ -22,3 +22,9 @@ def cell(value: Any, prefix: str = "'") -> Any:
     """Put a prefix on text that a spreadsheet would run as a formula."""
     risky = isinstance(value, str) and (value[:1].isspace() or value.startswith(_FORMULA_STARTS))
     return prefix + value if risky else value
+
+
+def to_standard_output(content: bytes) -> None:
+    """Write results as they are, whatever the terminal's encoding."""
+    sys.stdout.buffer.write(content)
+    sys.stdout.buffer.flush()

@@ -16,6 +16,7 @@ def compiled(function: Callable[..., Any], *, relaxed: bool = False) -> Callable
     """
     options: dict[str, Any] = {
         "nogil": True,
+        "no_cfunc_wrapper": True,  # Nothing calls it, and it takes time to compile.
         "error_model": "numpy",
         "fastmath": relaxed and _RELAXED_ARITHMETIC,
     }

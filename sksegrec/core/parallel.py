@@ -18,6 +18,7 @@ from sksegrec.core.ragged import R, Ragged
 T = TypeVar("T")
 
 MAX_HELD_IMAGES = 1500
+_PIECE = 500
 _MAX_BLOCK = 16
 _BAD_INPUT = (FileNotFoundError, TypeError, ValueError)
 
@@ -126,7 +127,7 @@ def map_records(
 ) -> Ragged[R]:
     """Like `map_items` for a pipeline step's records; a large batch is `Deferred`."""
     if len(items) > MAX_HELD_IMAGES:
-        return Deferred(*_from_sources(function, items, memory), record_type, n_jobs)
+        return Deferred(*_from_sources(function, items, memory), record_type, n_jobs, verbose)
     return Ragged(
         map_items(function, items, n_jobs=n_jobs, memory=memory, verbose=verbose, label=label)
     )
@@ -147,14 +148,16 @@ class Deferred(Ragged[R]):
         numbers: np.ndarray,
         record_type: type[R],
         n_jobs: int | None,
+        verbose: int = 0,
     ) -> None:
         self.function, self.sources, self.numbers = function, sources, numbers
-        self.record_type, self.n_jobs = record_type, n_jobs
+        self.record_type, self.n_jobs, self.verbose = record_type, n_jobs, verbose
 
     def __getattr__(self, name: str) -> Any:
         if name not in ("values", "shapes", "offsets"):
             raise AttributeError(name)
-        vars(self).update(vars(Ragged(self)))
+        # Joined from pieces: the allocator would keep the memory of that many small arrays.
+        vars(self).update(vars(Ragged.concatenate(list(self.pieces()))))
         return vars(self)[name]
 
     def __len__(self) -> int:
@@ -162,6 +165,15 @@ class Deferred(Ragged[R]):
 
     def __iter__(self) -> Iterator[R]:
         return map_items(_unchanged, self, n_jobs=self.n_jobs)
+
+    def pieces(self) -> Iterator[Ragged[R]]:
+        """Compute and yield consecutive parts, one at a time."""
+        size = min(_PIECE, MAX_HELD_IMAGES)
+        with tqdm(total=len(self), unit="image", disable=not self.verbose) as progress:
+            for start in range(0, len(self), size):
+                piece = self[start : start + size]
+                progress.update(len(piece))
+                yield piece
 
     def _record(self, index: int) -> R:
         return _run_block(self.function, [self.sources[index]], [self.numbers[index]])[0]

@@ -108,6 +108,10 @@ class Ragged(Generic[R]):
             {name: np.concatenate([p.shapes[name] for p in parts]) for name in first.shapes},
         )
 
+    def pieces(self) -> Iterator[Ragged[R]]:
+        """Yield consecutive parts, each small enough to hold."""
+        yield self
+
     def stacked(self, name: str) -> np.ndarray:
         """Return a field of every record, joined along its first axis, without a copy."""
         shapes = self.shapes[name]

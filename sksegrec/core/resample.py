@@ -39,11 +39,11 @@ def resample(pixels: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
 
 
 @compiled
-def _taps(n_in: int, n_out: int) -> tuple[np.ndarray, np.ndarray]:
+def _taps(n_in: int, n_out: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     support = 2 * max(n_in, n_out)
     n_taps = min(support // n_out + 1, n_in)
     starts = np.empty(n_out, np.int64)
-    weights = np.empty((n_out, n_taps))
+    weights, totals = np.empty((n_out, n_taps)), np.zeros(n_out)
     for out in range(n_out):
         centre = (2 * out + 1) * n_in
         starts[out] = min(max((centre - support + n_out) // (2 * n_out), 0), n_in - n_taps)
@@ -51,14 +51,14 @@ def _taps(n_in: int, n_out: int) -> tuple[np.ndarray, np.ndarray]:
             weights[out, tap] = max(
                 support - abs((2 * (starts[out] + tap) + 1) * n_out - centre), 0
             )
-    return starts, weights
+            totals[out] += weights[out, tap]
+    return starts, weights, totals
 
 
 @compiled
 def _resample(rows: np.ndarray, channels: int, height: int, width: int, gain: float) -> np.ndarray:
-    row_starts, row_weights = _taps(rows.shape[0], height)
-    column_starts, column_weights = _taps(rows.shape[1] // channels, width)
-    column_totals = column_weights.sum(axis=1)
+    row_starts, row_weights, row_totals = _taps(rows.shape[0], height)
+    column_starts, column_weights, column_totals = _taps(rows.shape[1] // channels, width)
     out = np.empty((height, width, channels), np.uint8)
     line = np.empty(rows.shape[1])
     for y in range(height):
@@ -67,9 +67,8 @@ def _resample(rows: np.ndarray, channels: int, height: int, width: int, gain: fl
             source, weight = rows[row_starts[y] + tap], row_weights[y, tap]
             for i in range(len(line)):
                 line[i] += weight * source[i]
-        row_total = row_weights[y].sum()
         for x in range(width):
-            scale = gain / (row_total * column_totals[x])
+            scale = gain / (row_totals[y] * column_totals[x])
             for channel in range(channels):
                 total = 0.0
                 for tap in range(column_weights.shape[1]):

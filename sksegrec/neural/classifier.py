@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from numbers import Real
+from collections.abc import Iterator
+from functools import partial
+from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -14,9 +16,11 @@ from sklearn.utils.validation import check_is_fitted
 from sksegrec.core.base import Interval, StrOptions, draw_seed, integer_from, real_from
 from sksegrec.core.inputs import check_labels
 from sksegrec.core.parallel import single_threaded_blas
+from sksegrec.core.ragged import Ragged
 from sksegrec.neural import prototypes
 from sksegrec.neural.batching import GraphTable, check_graphs
 from sksegrec.neural.scaling import standardiser
+from sksegrec.trees.graph import Graph
 
 if TYPE_CHECKING:
     from sksegrec.neural.inference import Pool
@@ -64,6 +68,9 @@ class RecursiveNNClassifier(ClassifierMixin, BaseEstimator):
         Called while each network trains.
     device : str, default="cpu"
         The torch device for training. Prediction runs on the CPU.
+    n_jobs : int, default=None
+        Workers for the readout, predictions and explanations; a network trains on one. None
+        follows `joblib.parallel_config`, or else uses every core.
     random_state : int, RandomState or None, default=0
         Seeds the weights, the batches, the validation split and the prototypes.
     verbose : int, default=0
@@ -115,6 +122,7 @@ class RecursiveNNClassifier(ClassifierMixin, BaseEstimator):
         "class_weight": [dict, StrOptions({"balanced"}), None],
         "callbacks": [list, tuple, None],
         "device": [object],
+        "n_jobs": [Integral, None],
         "random_state": ["random_state"],
         "verbose": ["verbose"],
     }
@@ -137,6 +145,7 @@ class RecursiveNNClassifier(ClassifierMixin, BaseEstimator):
         class_weight: Any = None,
         callbacks: Any = None,
         device: Any = "cpu",
+        n_jobs: int | None = None,
         random_state: Any = 0,
         verbose: int = 0,
     ) -> None:
@@ -155,6 +164,7 @@ class RecursiveNNClassifier(ClassifierMixin, BaseEstimator):
         self.class_weight = class_weight
         self.callbacks = callbacks
         self.device = device
+        self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
 
@@ -181,7 +191,7 @@ class RecursiveNNClassifier(ClassifierMixin, BaseEstimator):
             units = pool.sample_nodes(table, self.n_prototypes, random)
             with single_threaded_blas():
                 self.readout_ = prototypes.fit_readout(
-                    units, pool.nodes(table), targets, by_class[targets], random
+                    units, partial(pool.map_nodes, table), targets, by_class[targets], random
                 )
         self.weights_ = weights
         return self
@@ -208,25 +218,26 @@ class RecursiveNNClassifier(ClassifierMixin, BaseEstimator):
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Return each class's logit; with two classes, only the second's log-odds."""
-        logits = self._logits(self._table(X))
+        logits = self._logits(X)
         return logits[:, 1] - logits[:, 0] if len(self.classes_) == 2 else logits
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return each class's probability; a pool's outputs are divided by their sum."""
-        logits = self._logits(self._table(X))
+        logits = self._logits(X)
         independent = len(self.weights_) > 1 and self.readout_ is None
         return softmax(log_expit(logits) if independent else logits, axis=1)
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the most probable class of each graph."""
-        best = self._logits(self._table(X)).argmax(axis=1)
+        best = self._logits(X).argmax(axis=1)
         return self.classes_[best]
 
     def node_states(self, X: Any) -> list[np.ndarray]:
         """Return each graph's (n_nodes, n_states) states; a pool's stand side by side."""
-        table = self._table(X)
-        graphs = self._pool(self.weights_).nodes(table)
-        return [nodes[:, 1 + table.widths[0] :].copy() for nodes in graphs]
+        tables, pool = self._tables(self._graphs(X)), self._pool(self.weights_)
+        first = 1 + self.node_scaling_.shape[1]
+        graphs = (nodes for table in tables for nodes in pool.map_nodes(table, np.asarray))
+        return [nodes[:, first:].copy() for nodes in graphs]
 
     def explain(self, X: Any, target: Any = None) -> list[np.ndarray]:
         """Return how much each node of each graph speaks for a class.
@@ -246,38 +257,35 @@ class RecursiveNNClassifier(ClassifierMixin, BaseEstimator):
             Integrated gradients of the class's logit, less the mean of all logits. They sum to
             about its excess over that of the same graph with average node labels.
         """
-        table = self._table(X)
-        if target is None:
-            wanted = self._logits(table).argmax(axis=1)
-        else:
-            matches = np.broadcast_to(target, len(table))[:, None] == self.classes_
+        graphs, pool = self._graphs(X), self._pool(self.weights_)
+        if target is not None:
+            matches = np.broadcast_to(target, len(graphs))[:, None] == self.classes_
             if not matches.any(axis=1).all():
                 raise ValueError(f"target must be among the classes {self.classes_.tolist()}.")
-            wanted = matches.argmax(axis=1)
-        contrasts = np.eye(len(self.classes_))[wanted] - 1 / len(self.classes_)
-        pool = self._pool(self.weights_)
-        with single_threaded_blas():
-            return [
-                pool.integrated_gradients(table, row, contrast, self.readout_)
-                for row, contrast in enumerate(contrasts)
-            ]
+        shares: list[np.ndarray] = []
+        for table in self._tables(graphs):
+            rows = slice(len(shares), len(shares) + len(table))
+            scores = pool.logits(table, self.readout_) if target is None else matches[rows]
+            contrasts = np.eye(len(self.classes_))[scores.argmax(axis=1)] - 1 / len(self.classes_)
+            shares += pool.explain(table, contrasts, self.readout_)
+        return shares
 
-    def _table(self, X: Any) -> GraphTable:
+    def _graphs(self, X: Any) -> Ragged[Graph]:
         check_is_fitted(self)
+        return check_graphs(self, X, reset=False)
+
+    def _tables(self, graphs: Ragged[Graph]) -> Iterator[GraphTable]:
         widths = self.node_scaling_.shape[1], self.edge_scaling_.shape[1]
-        return GraphTable(check_graphs(self, X, reset=False), widths)
+        return (GraphTable(piece, widths) for piece in graphs.pieces())
 
     def _pool(self, weights: list[dict[str, np.ndarray]]) -> Pool:
         from sksegrec.neural.inference import Pool
 
-        return Pool(weights, self.aggregation, self.node_scaling_, self.edge_scaling_)
+        return Pool(weights, self.aggregation, self.node_scaling_, self.edge_scaling_, self.n_jobs)
 
-    def _logits(self, table: GraphTable) -> np.ndarray:
-        pool = self._pool(self.weights_)
-        if self.readout_ is None:
-            return pool.logits(table)
-        with single_threaded_blas():
-            return np.array([prototypes.logits(self.readout_, n) for n in pool.nodes(table)])
+    def _logits(self, X: Any) -> np.ndarray:
+        tables, pool = self._tables(self._graphs(X)), self._pool(self.weights_)
+        return np.vstack([pool.logits(table, self.readout_) for table in tables])
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "weights_")

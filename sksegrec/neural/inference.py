@@ -1,18 +1,24 @@
 """Run trained networks on any number of graphs, in bounded memory."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
+from itertools import chain, islice
+from typing import Any
 
 import numpy as np
 import torch
 
+from sksegrec.core.parallel import map_items
+from sksegrec.neural import prototypes
 from sksegrec.neural.batching import Batch, GraphTable
 from sksegrec.neural.network import RecursiveNetwork, single_threaded, to_device
-from sksegrec.neural.prototypes import Readout, gradient
+from sksegrec.neural.prototypes import Readout
 from sksegrec.neural.scaling import standardise
 
 _NODES_PER_ROOT = 64  # However large the graphs, about one sampled node in so many is a root.
-_BATCH_NODES = 4096
+_BATCH_NODES = 2048
+_HELD_BATCHES = 32
 _INTEGRATION_STEPS = 32
 
 
@@ -28,30 +34,33 @@ class Pool:
         aggregation: str,
         node_scaling: np.ndarray,
         edge_scaling: np.ndarray,
+        n_jobs: int | None,
     ) -> None:
         self.networks = [
             RecursiveNetwork(own, aggregation).double().requires_grad_(False) for own in weights
         ]
-        self.node_scaling, self.edge_scaling = node_scaling, edge_scaling
+        self.node_scaling, self.edge_scaling, self.n_jobs = node_scaling, edge_scaling, n_jobs
 
-    def logits(self, table: GraphTable) -> np.ndarray:
-        """Return g's logits for every graph."""
-        with single_threaded():
-            parts = [self._logits(self._batch(table, rows)) for rows in _chunks(table)]
-        return torch.cat(parts).numpy()
+    def logits(self, table: GraphTable, readout: Readout | None) -> np.ndarray:
+        """Return every graph's logits: the readout's, or else g's."""
+        if readout is not None:
+            return np.array(list(self.map_nodes(table, partial(prototypes.logits, readout))))
+        return np.vstack(list(self._map(self._root_logits, map(table.batch, _chunks(table)))))
 
-    def nodes(self, table: GraphTable, rows: np.ndarray | None = None) -> Iterator[np.ndarray]:
-        """Yield each graph's nodes, as rows: 1 for a root, the standardised label, the states."""
-        for chunk in _chunks(table, rows):
-            with single_threaded():
-                batch = self._batch(table, chunk)
-                nodes = self._nodes(batch).numpy()
-            yield from np.split(nodes, batch.node_starts[1:-1].tolist())
+    def map_nodes(
+        self,
+        table: GraphTable,
+        function: Callable[[np.ndarray], np.ndarray],
+        rows: np.ndarray | None = None,
+    ) -> Iterator[np.ndarray]:
+        """Yield a function of each graph's nodes: rows of 1 for a root, the label, the states."""
+        batches = map(table.batch, _chunks(table, rows))
+        return chain.from_iterable(self._map(partial(self._apply_to_nodes, function), batches))
 
     def sample_nodes(
         self, table: GraphTable, count: int, random: np.random.Generator
     ) -> np.ndarray:
-        """Return at most ``count`` rows of `nodes`, drawn about evenly from the graphs."""
+        """Return at most ``count`` of the nodes' rows, drawn about evenly from the graphs."""
         rarity = np.repeat(table.n_nodes, table.n_nodes)
         rarity[table.is_root] = np.minimum(rarity[table.is_root], _NODES_PER_ROOT)
         turns = random.random(len(rarity)) * rarity
@@ -59,14 +68,37 @@ class Pool:
         owners = np.searchsorted(table.node_starts, chosen, side="right") - 1
         rows, firsts = np.unique(owners, return_index=True)
         picks = np.split(chosen - table.node_starts[owners], firsts[1:])
-        graphs = self.nodes(table, rows)
+        graphs = self.map_nodes(table, np.asarray, rows)
         return np.concatenate([nodes[pick] for nodes, pick in zip(graphs, picks, strict=True)])
 
-    def integrated_gradients(
-        self, table: GraphTable, row: int, contrast: np.ndarray, readout: Readout | None
-    ) -> np.ndarray:
+    def explain(
+        self, table: GraphTable, contrasts: np.ndarray, readout: Readout | None
+    ) -> list[np.ndarray]:
         """Return each node's share in ``logits @ contrast``, as its label grows from the mean."""
-        batch = self._batch(table, np.array([row]))
+        graphs = zip(map(table.batch, np.arange(len(table))[:, None]), contrasts, strict=True)
+        return list(self._map(partial(self._integrated_gradients, readout), graphs))
+
+    def _map(self, function: Callable[[Any], Any], items: Iterator[Any]) -> Iterator[Any]:
+        for some in iter(lambda: list(islice(items, _HELD_BATCHES)), []):
+            with single_threaded():  # Set before the workers start, so that they cannot race.
+                results = list(map_items(function, some, n_jobs=self.n_jobs))
+            yield from results
+
+    def _root_logits(self, batch: Batch) -> np.ndarray:
+        with single_threaded():
+            return self._logits(self._standardised(batch)).numpy()
+
+    def _apply_to_nodes(
+        self, function: Callable[[np.ndarray], np.ndarray], batch: Batch
+    ) -> list[np.ndarray]:
+        with single_threaded():
+            nodes = self._nodes(self._standardised(batch)).numpy()
+        return [function(part) for part in np.split(nodes, batch.node_starts[1:-1])]
+
+    def _integrated_gradients(
+        self, readout: Readout | None, graph: tuple[Batch, np.ndarray]
+    ) -> np.ndarray:
+        batch, contrast = self._standardised(graph[0]), graph[1]
         labels, total = batch.node_labels, torch.zeros_like(batch.node_labels)
         with single_threaded(), torch.enable_grad():
             for step in range(_INTEGRATION_STEPS):
@@ -75,12 +107,11 @@ class Pool:
                     outputs, slopes = self._logits(replace(batch, node_labels=faded))[0], contrast
                 else:
                     outputs = self._nodes(replace(batch, node_labels=faded))
-                    slopes = gradient(readout, contrast, outputs.detach().numpy())
+                    slopes = prototypes.gradient(readout, contrast, outputs.detach().numpy())
                 total += torch.autograd.grad(outputs, faded, torch.tensor(slopes))[0]
         return (total * labels).sum(dim=1)[batch.nodes].numpy() / _INTEGRATION_STEPS
 
-    def _batch(self, table: GraphTable, rows: np.ndarray) -> Batch:
-        batch = table.batch(rows)
+    def _standardised(self, batch: Batch) -> Batch:
         node_labels = standardise(batch.node_labels, self.node_scaling)
         edge_labels = standardise(batch.edge_labels, self.edge_scaling)
         return to_device(replace(batch, node_labels=node_labels, edge_labels=edge_labels), "cpu")

@@ -5,7 +5,9 @@ graph. With tens of graphs a class, a wide layer of such units and ridge regress
 better than a layer trained by gradient descent.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize_scalar
@@ -26,18 +28,18 @@ _BLOCK = 256
 
 def fit_readout(
     prototypes: np.ndarray,
-    graphs: Iterable[np.ndarray],
+    map_graphs: Callable[[Any], Iterable[np.ndarray]],
     targets: np.ndarray,
     weights: np.ndarray,
     random: np.random.Generator,
 ) -> Readout:
-    """Fit the readout. ``prototypes`` and each of ``graphs`` have one row a node."""
+    """Fit the readout. ``map_graphs`` applies a function to each training graph's nodes."""
     scaling = standardiser(prototypes)
     readout = {"scaling": scaling, "whitener": half_whitener(standardise(prototypes, scaling))}
     readout["prototypes"] = _embed(readout, prototypes)
     features = np.empty((len(targets), len(prototypes)), np.float32)
-    for row, nodes in zip(features, graphs, strict=True):
-        row[:] = _responses(_embed(readout, nodes), readout["prototypes"])
+    for row, responses in zip(features, map_graphs(partial(_responses, readout)), strict=True):
+        row[:] = responses
     readout["mean"] = features.mean(axis=0, dtype=np.float64)
     features -= readout["mean"]
 
@@ -69,8 +71,7 @@ def _tune(features: np.ndarray, indicators: np.ndarray, weights: np.ndarray) -> 
 
 def logits(readout: Readout, nodes: np.ndarray) -> np.ndarray:
     """Return one graph's logit for each class."""
-    responses = _responses(_embed(readout, nodes), readout["prototypes"])
-    return (responses - readout["mean"]) @ readout["coef"] + readout["intercept"]
+    return (_responses(readout, nodes) - readout["mean"]) @ readout["coef"] + readout["intercept"]
 
 
 def gradient(readout: Readout, contrast: np.ndarray, nodes: np.ndarray) -> np.ndarray:
@@ -94,7 +95,8 @@ def _embed(readout: Readout, nodes: np.ndarray) -> np.ndarray:
     return (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float32)
 
 
-def _responses(embedded: np.ndarray, prototypes: np.ndarray) -> np.ndarray:
+def _responses(readout: Readout, nodes: np.ndarray) -> np.ndarray:
+    embedded, prototypes = _embed(readout, nodes), readout["prototypes"]
     cosines = [
         (embedded[start : start + _BLOCK] @ prototypes.T).max(axis=0)
         for start in range(0, len(embedded), _BLOCK)

@@ -68,5 +68,5 @@ def _public(module: Any) -> list[Any]:
 
 def _loaded_classes(package: str) -> Iterator[type]:
     for name, module in list(sys.modules.items()):
-        if name.partition(".")[0] == package:
+        if name.partition(".")[0] == package and module is not None:
             yield from (v for v in vars(module).values() if isclass(v) and v.__module__ == name)

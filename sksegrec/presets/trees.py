@@ -41,7 +41,7 @@ def make_tree_pipeline(
     preset : {"default", "paper"}, default="default"
         The best settings we know, or those of Bianchini, Maggini and Sarti.
     n_jobs : int, default=None
-        The number of workers that build trees. None means all cores.
+        The number of workers. None means all cores.
     memory : path or joblib.Memory, default=None
         A folder in which each image's tree is cached.
     random_state : int, RandomState or None, default=0
@@ -65,5 +65,5 @@ def make_tree_pipeline(
     trees, network = PRESETS[preset]
     return make_pipeline(
         MRTBuilder(**trees, n_jobs=n_jobs, memory=memory, verbose=verbose),
-        RecursiveNNClassifier(**network, random_state=random_state, verbose=verbose),
+        RecursiveNNClassifier(**network, n_jobs=n_jobs, random_state=random_state, verbose=verbose),
     )

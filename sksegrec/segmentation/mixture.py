@@ -27,7 +27,10 @@ def fit_mixtures(
     """
     d, n_pixels = features.shape
     n_fits, n_sites = draws.shape
-    scores = np.zeros((n_fits, n_modes.max(), d + 1), np.float32)
+    most_modes = 1
+    for count in n_modes:  # numba's own max takes half a second to compile.
+        most_modes = max(most_modes, count)
+    scores = np.zeros((n_fits, most_modes, d + 1), np.float32)
     relevances = np.empty((n_fits, d))
     sites = np.empty((d, n_sites), np.float32)
     for fit in range(n_fits):
@@ -184,7 +187,7 @@ def _expect(
     scratch[:] = -np.inf
     for mode in range(k):
         row = membership[mode]
-        _score(sites, 0, scores[mode], row)
+        _score(sites, np.int64(0), scores[mode], row)
         for site in range(n):
             scratch[site] = row[site] if row[site] > scratch[site] else scratch[site]
     for mode in range(k):

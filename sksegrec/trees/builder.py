@@ -1,7 +1,6 @@
 """The estimator that turns images into trees."""
 
 from functools import partial, reduce
-from itertools import islice
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -13,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from sksegrec.core.base import EXECUTION_CONSTRAINTS, RaggedTransformer, StrOptions, integer_from
 from sksegrec.core.images import load_working_image
 from sksegrec.core.inputs import check_images
-from sksegrec.core.parallel import map_items
+from sksegrec.core.parallel import map_records
 from sksegrec.core.ragged import Ragged
 from sksegrec.trees.adjacency import as_dag, as_forest
 from sksegrec.trees.graph import Graph
@@ -28,7 +27,6 @@ from sksegrec.trees.labels import (
 from sksegrec.trees.leaves import count_clusters, find_leaves
 
 _CONVERSIONS = {"lab": cv2.COLOR_RGB2Lab, "luv": cv2.COLOR_RGB2Luv, "ycrcb": cv2.COLOR_RGB2YCrCb}
-_BLOCK = 1024
 _POSES = [(turns, step) for turns in range(4) for step in (1, -1)]
 
 
@@ -164,10 +162,7 @@ class MRTBuilder(RaggedTransformer):
         settings = self.get_params(deep=False)
         del settings["image_shape"]
         execution = {name: settings.pop(name) for name in EXECUTION_CONSTRAINTS}
-        graphs = map_items(partial(_build, **settings), images, label="Trees", **execution)
-        # Packed in blocks: the allocator would keep the memory of that many small arrays.
-        blocks = iter(lambda: list(islice(graphs, _BLOCK)), [])
-        return Ragged.concatenate([Ragged(block) for block in blocks])
+        return map_records(partial(_build, **settings), images, Graph, label="Trees", **execution)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return the names of the node labels, the columns of ``np.asarray(graphs)``."""

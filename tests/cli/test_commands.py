@@ -13,8 +13,9 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from sksegrec import cli, load_model
-from sksegrec.cli import commands, main
+from sksegrec.cli import main, prediction, training
 from sksegrec.cli.evaluation import assign_folds
+from sksegrec.core import images
 from sksegrec.datasets import make_objects
 from sksegrec.presets.boundaries import PRESETS
 from tests.persistence.write_fixtures import shrink
@@ -24,8 +25,8 @@ CLASSES = ["=1+1", "<img src=x>&猫", "only one"]
 
 @pytest.fixture(autouse=True)
 def _tiny_pipelines(monkeypatch):
-    full_size = commands._pipeline
-    monkeypatch.setattr(commands, "_pipeline", lambda options: shrink(full_size(options)))
+    full_size = training._pipeline
+    monkeypatch.setattr(training, "_pipeline", lambda options: shrink(full_size(options)))
 
 
 @pytest.fixture
@@ -57,7 +58,7 @@ class Page(HTMLParser):
         self.texts.append(data)
 
 
-@pytest.mark.parametrize("preset", [*PRESETS, *commands._TREE_PRESETS])
+@pytest.mark.parametrize("preset", [*PRESETS, *training._TREE_PRESETS])
 def test_evaluate_reports_on_an_untidy_folder(preset, photos, tmp_path, capsys):
     report = tmp_path / "report.html"
     assert run("evaluate", photos, "--preset", preset, "--folds", 2, "--report", report) == 0
@@ -88,7 +89,7 @@ def test_a_browser_shows_the_names_as_text(photos, tmp_path):
 
 
 def test_the_demo_needs_no_arguments(monkeypatch, capsys):
-    monkeypatch.setattr(commands, "make_objects", lambda **k: make_objects(2, size=32, **k))
+    monkeypatch.setattr(training, "make_objects", lambda **k: make_objects(2, size=32, **k))
     assert run("evaluate", "--progress") == 0
     out, err = capsys.readouterr()
     assert "10 images, 5 classes" in out
@@ -108,7 +109,7 @@ def test_fit_then_predict_with_masks(photos, tmp_path, monkeypatch, capsys):
     assert run("fit", photos, "-o", model, "--masks", "--background", "only one") == 0
     assert "9 images of 3 classes; 1 unreadable" in capsys.readouterr().err
     monkeypatch.chdir(photos)
-    monkeypatch.setattr(commands, "_BATCH", 3)
+    monkeypatch.setattr(prediction, "_BATCH", 3)
     assert run("predict", model, *CLASSES, "missing.png", "-o", table, "--masks", masks) == 0
     text = table.read_text(encoding="utf-8")
     rows = list(csv.DictReader(io.StringIO(text)))
@@ -157,15 +158,15 @@ def test_errors_are_one_line(photos, tmp_path, capsys):
     st.integers(2, 5),
 )
 def test_every_fold_trains_on_every_class_and_copies_stay_together(items, n_folds):
-    images, labels = np.array(items).T
-    folds = assign_folds(images[:, None], labels, n_folds, 0)
+    pictures, labels = np.array(items).T
+    folds = assign_folds(pictures[:, None], labels, n_folds, 0)
     for fold in set(folds) - {-1}:
         assert set(labels[folds != fold]) == set(labels)
-        assert not set(images[folds == fold]) & set(images[folds != fold])
+        assert not set(pictures[folds == fold]) & set(pictures[folds != fold])
 
 
 def test_every_preset_is_offered():
-    assert set(cli._PRESETS) == {*PRESETS, *commands._TREE_PRESETS}
+    assert set(cli._PRESETS) == {*PRESETS, *training._TREE_PRESETS}
 
 
 def test_import_and_help_load_nothing_heavy():
@@ -179,3 +180,23 @@ def test_import_and_help_load_nothing_heavy():
     done = subprocess.run([sys.executable, "-c", script, "--help"], capture_output=True, check=True)
     assert b"evaluate" in done.stdout
     assert done.stdout.splitlines()[-1] == b"set()"
+
+
+def test_boundary_models_are_saved_and_used_without_torch(photos, tmp_path):
+    script = """if True:
+        import sys
+        from sksegrec.cli import main
+        folder, model = sys.argv[1:]
+        assert main(["fit", folder, "-o", model]) == main(["predict", model, folder]) == 0
+        assert "torch" not in sys.modules
+        import sklearn.externals.array_api_compat.torch
+    """
+    subprocess.run([sys.executable, "-c", script, photos, tmp_path / "m.skops"], check=True)
+
+
+def test_a_clean_folder_is_decoded_once(photos, tmp_path, monkeypatch):
+    (photos / CLASSES[0] / "<b>broken.jpg").unlink()
+    decoded, decode = [], images.decode_file
+    monkeypatch.setattr(images, "decode_file", lambda *args: decoded.append(1) or decode(*args))
+    assert run("fit", photos, "-o", tmp_path / "m.skops") == 0
+    assert len(decoded) == 9

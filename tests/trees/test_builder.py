@@ -188,13 +188,6 @@ def test_bad_cluster_counts(n_clusters):
         build(PHOTO, n_clusters=n_clusters)
 
 
-def test_blocks_keep_the_order(monkeypatch):
-    images = [noise(seed) for seed in range(5)]
-    whole = MRTBuilder(size=16).fit_transform(images)
-    monkeypatch.setattr(builder, "_BLOCK", 2)
-    assert_array_equal(np.asarray(MRTBuilder(size=16).fit_transform(images)), np.asarray(whole))
-
-
 def test_memory_builds_each_image_once(tmp_path, monkeypatch):
     calls, find_leaves = [], builder.find_leaves
     monkeypatch.setattr(builder, "find_leaves", lambda *a: calls.append(1) or find_leaves(*a))

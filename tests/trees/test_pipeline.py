@@ -4,6 +4,8 @@ from sklearn.model_selection import GridSearchCV
 
 from benchmarks.protocols import caltech4, split
 from sksegrec import make_tree_pipeline
+from sksegrec.core import parallel
+from sksegrec.datasets import make_objects
 from sksegrec.metrics import equal_error_scorer
 
 
@@ -50,3 +52,18 @@ def test_photographs(data_home):
     train, test = split(labels, 0, 10)
     model = make_tree_pipeline().fit(paths[train], labels[train])
     assert model.score(paths[test[::8]], labels[test[::8]]) > 0.93
+
+
+def test_a_batch_too_large_to_hold_streams_to_the_same_result(monkeypatch):
+    X, y = make_objects(5, n_classes=2, size=48, return_X_y=True)
+    model = make_tree_pipeline(n_jobs=1).fit(X, y)
+    expected, shares = model.predict_proba(X), model[1].explain(model[0].transform(X), y)
+    monkeypatch.setattr(parallel, "MAX_HELD_IMAGES", 4)
+    model = make_tree_pipeline(n_jobs=2).fit(X, y)
+    trees = model[0].transform(X)
+    np.testing.assert_allclose(model[1].predict_proba(trees), expected, atol=1e-6)
+    np.testing.assert_allclose(np.hstack(model[1].explain(trees, y)), np.hstack(shares), atol=1e-6)
+    assert [len(states) for states in model[1].node_states(trees)] == list(map(len, shares))
+    assert isinstance(trees, parallel.Deferred) and "values" not in vars(trees)
+    with pytest.raises(ValueError, match=r"Image 10: .*NaN"):
+        model.predict([*X, np.full((4, 4), np.nan)])
