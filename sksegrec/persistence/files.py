@@ -62,7 +62,7 @@ def save_model(
         "custom_objects": sorted(flattener.needed),
     }
     buffer = io.BytesIO()
-    skops.io.dump(content, buffer, compression=zipfile.ZIP_DEFLATED, compresslevel=1)
+    skops.io.dump(content, buffer)  # Compression saves a quarter, and takes five times as long.
     with zipfile.ZipFile(buffer, "a") as archive:
         archive.writestr(_HEADER, json.dumps(header))
     write_atomically(target, buffer.getvalue())
