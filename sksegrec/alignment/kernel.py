@@ -222,7 +222,7 @@ class AlignmentKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
             fit_references,
         )
         self.reference_indices_ = indices
-        self.reference_bags_ = Ragged(bag.without_descriptors() for bag in chosen)
+        self.reference_bags_ = Ragged([bag.without_descriptors() for bag in chosen])
         self._n_features_out = self.projection_.shape[1]
         return bags, similarities
 

@@ -5,7 +5,7 @@ part of the cost.
 """
 
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from sksegrec.alignment.projection import Projection, unit_rows
 from sksegrec.boundaries.bag import StringBag
 from sksegrec.boundaries.descriptors import family_columns, tilt_matrix
 from sksegrec.core.jit import compiled, vectorised
-from sksegrec.core.parallel import map_items
+from sksegrec.core.parallel import count_workers, map_items
 
 _SHARPNESS = 25.0
 _SMALLEST_SHARE = 1e-3
@@ -24,6 +24,7 @@ _CELL_POWER = 0.25
 _KMEANS_STEPS = 6
 _POINTS_A_CENTRE = 30
 _SAMPLED_IMAGES = 250
+_MAX_GRAM_PARTS = 4  # Each holds a whole matrix.
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,8 +139,13 @@ def _assign(
     return sums, along
 
 
-def gram(vectors: np.ndarray) -> np.ndarray:
+def gram(vectors: np.ndarray, n_jobs: int | None) -> np.ndarray:
     """Return ``vectors @ vectors.T`` for int8 vectors, exactly, at the speed of float32."""
+    parts = np.array_split(vectors, min(count_workers(n_jobs), _MAX_GRAM_PARTS), axis=1)
+    return reduce(np.add, map_items(_gram, parts, n_jobs=n_jobs))
+
+
+def _gram(vectors: np.ndarray) -> np.ndarray:
     chunk = 1024  # 127 * 127 * chunk is still a whole number in float32.
     out = np.zeros((len(vectors), len(vectors)))
     for start in range(0, vectors.shape[1], chunk):

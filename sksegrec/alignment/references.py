@@ -73,9 +73,8 @@ class References:
     def own_similarities(self, bags: list[StringBag], **execution: Any) -> np.ndarray:
         """Return the references' similarities to each other."""
         totals = self._own_totals(bags, execution) if self.pooling_weight < 1 else 0
-        return self._mix(
-            totals, self.self_scores[:, None], gram(self.pooled), self.pooled_squares[:, None]
-        )
+        products = gram(self.pooled, execution["n_jobs"])
+        return self._mix(totals, self.self_scores[:, None], products, self.pooled_squares[:, None])
 
     def _totals(self, bag: StringBag) -> np.ndarray:
         scores = self.encoder.align(bag, self.panels)

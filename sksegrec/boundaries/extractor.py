@@ -231,9 +231,8 @@ def _describe_curves(
     positions, frames = _positions_and_frames(points, object_map, recipe.frame)
     sites = Sites(points.view(np.complex64).ravel(), frames, lengths, closed)
     emphasis = emphasis_map(object_map, recipe.background_weight)
-    described = [describe(cue, image, levels, emphasis, sites) for cue in recipe.cues]
-    names, parts = zip(*described, strict=True)
-    codes, scales = quantise(np.hstack(parts))
+    described = (describe(cue, image, levels, emphasis, sites) for cue in recipe.cues)
+    names, codes, scales = zip(*((name, *quantise(part)) for name, part in described), strict=True)
     outlines = [cv2.approxPolyDP(curve.outline, 0.5, True).reshape(-1, 2) for curve in curves]
     return StringBag(
         image=image,
@@ -245,10 +244,10 @@ def _describe_curves(
         points=points,
         positions=positions,
         objectness=objectness_at(object_map, points),
-        codes=codes,
-        scales=scales,
+        codes=np.hstack(codes),
+        scales=np.hstack(scales),
         cues=np.array(names),
-        cue_widths=np.array([part.shape[1] for part in parts]),
+        cue_widths=np.array([len(part) for part in scales]),
         outlines=np.concatenate(outlines).astype(np.int16),
         outline_lengths=np.array([len(outline) for outline in outlines]),
     )

@@ -41,7 +41,8 @@ def stroke_orientations(image: np.ndarray) -> np.ndarray:
     padded = np.pad(intensity - np.float32(128), padding, "symmetric")
     window = (_STROKE_WINDOW, _STROKE_WINDOW)
     patches = sliding_window_view(padded, window)[::2, ::2]
-    responses = patches.reshape(-1, _STROKE_WINDOW**2) @ _stroke_filters()
+    strips = np.array_split(patches, -(-len(patches) // 8))  # Their copies stay in the cache.
+    responses = np.vstack([s.reshape(-1, _STROKE_WINDOW**2) @ _stroke_filters() for s in strips])
     mean, square = (
         cv2.blur(values, window, anchor=(0, 0))[: 2 * len(patches) : 2, : 2 * patches.shape[1] : 2]
         for values in (padded, padded * padded)

@@ -128,9 +128,8 @@ def map_records(
     """Like `map_items` for a pipeline step's records; a large batch is `Deferred`."""
     if len(items) > MAX_HELD_IMAGES:
         return Deferred(*_from_sources(function, items, memory), record_type, n_jobs, verbose)
-    return Ragged(
-        map_items(function, items, n_jobs=n_jobs, memory=memory, verbose=verbose, label=label)
-    )
+    records = map_items(function, items, n_jobs=n_jobs, memory=memory, verbose=verbose, label=label)
+    return Ragged(records, len(items))
 
 
 class Deferred(Ragged[R]):
@@ -156,15 +155,14 @@ class Deferred(Ragged[R]):
     def __getattr__(self, name: str) -> Any:
         if name not in ("values", "shapes", "offsets"):
             raise AttributeError(name)
-        # Joined from pieces: the allocator would keep the memory of that many small arrays.
-        vars(self).update(vars(Ragged.concatenate(list(self.pieces()))))
+        vars(self).update(vars(Ragged(self)))
         return vars(self)[name]
 
     def __len__(self) -> int:
         return len(self.sources)
 
     def __iter__(self) -> Iterator[R]:
-        return map_items(_unchanged, self, n_jobs=self.n_jobs)
+        return map_items(_unchanged, self, n_jobs=self.n_jobs, verbose=self.verbose)
 
     def pieces(self) -> Iterator[Ragged[R]]:
         """Compute and yield consecutive parts, one at a time."""

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
+from itertools import chain
+from operator import length_hint
 from typing import Any, ClassVar, Generic, TypeVar, overload
 
 import numpy as np
@@ -39,6 +41,30 @@ def run_indices(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
     return np.repeat(starts - offsets[:-1], counts) + np.arange(offsets[-1])
 
 
+class _Column:
+    """One field of many records, copied in as they come, so that they need not be kept."""
+
+    def __init__(self, first: np.ndarray, expected: int) -> None:
+        self.values, self.used, self.expected = np.empty(0, first.dtype), 0, expected
+        self.shapes: list[tuple[int, ...]] = []
+
+    def append(self, array: np.ndarray) -> None:
+        self.shapes.append(array.shape)
+        end, dtype = self.used + array.size, np.promote_types(self.values.dtype, array.dtype)
+        if end > len(self.values) or dtype != self.values.dtype:
+            # Spare room costs no memory until it is written.
+            growth = min(max(1.25 * self.expected / len(self.shapes), 1.5), 16)
+            larger = np.empty(int(end * growth), dtype)
+            larger[: self.used] = self.values[: self.used]
+            self.values = larger
+        self.values[self.used : end] = array.ravel()
+        self.used = end
+
+    def finish(self) -> np.ndarray:
+        self.values.resize(self.used, refcheck=False)
+        return self.values
+
+
 class Ragged(Generic[R]):
     """A sequence of per-image records, stored as one flat array a field plus offsets.
 
@@ -50,6 +76,8 @@ class Ragged(Generic[R]):
     ----------
     records : iterable of records
         At least one record, all of one type.
+    expected : int, default=None
+        About how many records there are, if ``records`` has no length. It only saves copying.
 
     Attributes
     ----------
@@ -75,17 +103,17 @@ class Ragged(Generic[R]):
     ndim = 2
     dtype = np.dtype(np.float64)
 
-    def __init__(self, records: Iterable[R]) -> None:
-        records = list(records)
-        if not records:
+    def __init__(self, records: Iterable[R], expected: int | None = None) -> None:
+        expected, records = expected or length_hint(records), iter(records)
+        if (first := next(records, None)) is None:
             raise ValueError("A Ragged needs at least one record.")
-        self.record_type: type[R] = type(records[0])
-        self.values: dict[str, np.ndarray] = {}
-        self.shapes: dict[str, np.ndarray] = {}
-        for field in fields(self.record_type):
-            arrays = [getattr(record, field.name) for record in records]
-            self.values[field.name] = np.concatenate([array.ravel() for array in arrays])
-            self.shapes[field.name] = np.array([array.shape for array in arrays], dtype=np.int64)
+        columns = {f.name: _Column(getattr(first, f.name), expected) for f in fields(first)}
+        for record in chain([first], records):
+            for name, column in columns.items():
+                column.append(getattr(record, name))
+        self.record_type: type[R] = type(first)
+        self.values = {name: column.finish() for name, column in columns.items()}
+        self.shapes = {name: np.array(column.shapes, np.int64) for name, column in columns.items()}
         self.offsets = self._offsets()
 
     def _offsets(self) -> dict[str, np.ndarray]:

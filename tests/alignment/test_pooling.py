@@ -27,7 +27,7 @@ def test_inner_products_are_exact_past_int32():
 
 def test_the_gram_matrix_is_exact():
     vectors = np.random.default_rng(0).choice(np.int8([-127, 126, 127]), (4, 5001))
-    np.testing.assert_array_equal(gram(vectors), vectors.astype(np.int64) @ vectors.T)
+    np.testing.assert_array_equal(gram(vectors, 2), vectors.astype(np.int64) @ vectors.T)
 
 
 def test_each_family_of_cues_has_a_codebook_and_an_equal_share(bags):

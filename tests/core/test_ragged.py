@@ -85,3 +85,21 @@ def test_runs():
     counts = np.array([2, 0, 3])
     assert offsets_of(counts).tolist() == [0, 2, 2, 5]
     assert run_indices(np.array([7, 1, 0]), counts).tolist() == [7, 8, 0, 1, 2]
+
+
+@pytest.mark.parametrize("expected", [None, 1, 10**9])
+def test_a_stream_is_packed_whatever_its_expected_length(expected):
+    records = make_records([0, 1, 500, 3, 9000, 0])
+    ragged = Ragged(iter(records), expected)
+    assert_holds(ragged, records)
+    assert ragged.values["points"].size == 2 * 9504
+
+
+def test_a_wider_type_in_a_later_record_loses_nothing():
+    records = [
+        Points(np.uint8([[1, 2]]), np.array("a")),
+        Points(np.uint16([[300, 4]]), np.array("abc")),
+    ]
+    ragged = Ragged(records)
+    assert ragged.stacked("points").tolist() == [[1, 2], [300, 4]]
+    assert ragged.values["number"].tolist() == ["a", "abc"]
