@@ -78,14 +78,19 @@ def gradient(readout: Readout, contrast: np.ndarray, nodes: np.ndarray) -> np.nd
     """Return the gradient of ``logits(readout, nodes) @ contrast`` with respect to ``nodes``."""
     embedded, prototypes = _embed(readout, nodes), readout["prototypes"]
     blocks = np.array_split(prototypes, -(-len(prototypes) // _BLOCK))
-    winners = np.concatenate([(block @ embedded.T).argmax(axis=1) for block in blocks])
-    cosines = np.einsum("ij,ij->i", prototypes, embedded[winners])
+    winners, cosines = np.hstack([_best_matches(block @ embedded.T) for block in blocks])
     slopes = _SHARPNESS * _activation(cosines) * (readout["coef"] @ contrast)
+    slopes, winners = slopes.astype(np.float32), winners.astype(np.int64)
     shape = len(nodes), len(prototypes)
     pulls = csr_array((slopes, (winners, np.arange(len(prototypes)))), shape=shape) @ prototypes
     pulls -= embedded * (pulls * embedded).sum(axis=1, keepdims=True)
     # The constant coordinate is one over the length that the vector was divided by.
     return (pulls[:, :-1] * embedded[:, -1:]) @ readout["whitener"].T * readout["scaling"][1]
+
+
+def _best_matches(cosines: np.ndarray) -> np.ndarray:
+    winners = cosines.argmax(axis=1)
+    return np.array([winners, cosines[np.arange(len(cosines)), winners]])
 
 
 def _embed(readout: Readout, nodes: np.ndarray) -> np.ndarray:

@@ -159,8 +159,10 @@ class CompositionalClassifier(ClassifierMixin, BaseEstimator):
         sizes, hierarchies = np.bincount(codes), leaves
         for _ in range(2):
             sums = np.zeros((len(sizes), len(words), len(words)), np.float32)
-            for parts, code in zip(hierarchies, codes, strict=True):
-                sums[code] += cooccurrence(parts, words)
+            count = partial(cooccurrence, codebook=words)
+            tables = map_items(count, hierarchies, n_jobs=self.n_jobs)
+            for table, code in zip(tables, codes, strict=True):
+                sums[code] += table
             regroup = partial(_compose_without_own, words, sums, sizes, self.grouping_depth)
             images = list(zip(leaves, hierarchies, codes, strict=True))
             grouped = list(map_items(regroup, images, n_jobs=self.n_jobs))

@@ -1,7 +1,7 @@
 """Top-down grouping: merge the parts whose composition is most telling of a category."""
 
 import numpy as np
-from scipy import sparse
+from scipy.spatial.distance import cdist
 
 from sksegrec.alignment.projection import unit_rows
 from sksegrec.recognition.subcurves import Parts
@@ -22,7 +22,7 @@ def soft_codes(vectors: np.ndarray, codebook: np.ndarray) -> np.ndarray:
 
 def neighbours(positions: np.ndarray) -> np.ndarray:
     """Tell which pairs of parts lie near enough to compose, yet do not coincide."""
-    distances = np.linalg.norm(positions[:, None] - positions, axis=2)
+    distances = cdist(positions, positions)
     return (distances > _REACH[0]) & (distances < _REACH[1])
 
 
@@ -42,16 +42,13 @@ def compose(
     the hierarchy of parts: the leaves, then each composition as the mean of its constituents.
     """
     floor = np.float32(0.1 / statistics[0].size)
-    level, levels, vectors = (
-        leaves,
-        [leaves],
-        [np.zeros((0, 2 * leaves.vectors.shape[1]), np.float32)],
-    )
+    level, levels = leaves, [leaves]
+    vectors = [np.zeros((0, 2 * leaves.vectors.shape[1]), np.float32)]
     for _ in range(depth):
-        codes = sparse.csr_array(soft_codes(level.vectors, codebook))
+        codes = soft_codes(level.vectors, codebook)
         best = total = np.zeros((len(level.vectors),) * 2, np.float32)
         for table in statistics:
-            likelihood = codes @ (codes @ table).T + floor
+            likelihood = codes @ table @ codes.T + floor
             best, total = np.maximum(best, likelihood), total + likelihood
         pairs = _greedy_pairs(best / total * neighbours(level.positions))
         if not len(pairs):

@@ -91,13 +91,20 @@ def _guided_filter(guide: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
 
     colour = mean(guide)
     covariance = np.stack([covariance_with(channel) for channel in cv2.split(guide)], axis=3)
-    precision = np.linalg.inv(covariance + 3e-4 * np.eye(3))
+    precision = _inverses(covariance + 3e-4 * np.eye(3))
 
     def smooth(values: np.ndarray) -> np.ndarray:
         slope = np.einsum("hwij,hwj->hwi", precision, covariance_with(values))
         return np.sum(mean(slope) * guide, axis=2) + mean(mean(values) - np.sum(slope * colour, 2))
 
     return smooth
+
+
+def _inverses(matrices: np.ndarray) -> np.ndarray:
+    """Invert symmetric 3x3 matrices by cofactors; a LAPACK call for each costs far more."""
+    cofactors = np.cross(np.roll(matrices, -1, axis=2), np.roll(matrices, -2, axis=2))
+    determinants = np.einsum("hwi,hwi->hw", matrices[:, :, 0], cofactors[:, :, 0])
+    return cofactors / determinants[:, :, None, None]
 
 
 def _main_parts(mask: np.ndarray, points: np.ndarray, point_weights: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sksegrec import BoundaryStringExtractor, KernelGMMForeground
 from sksegrec.datasets import make_objects
 from sksegrec.recognition import prototypes
-from sksegrec.recognition.masks import object_mask
+from sksegrec.recognition.masks import _inverses, object_mask
 
 
 def mean_iou(masks, truths):
@@ -84,3 +84,9 @@ def test_bad_labels_are_refused(bags, scenes):
 def test_unconverged_em_warns(bags, scenes):
     with pytest.warns(ConvergenceWarning):
         KernelGMMForeground(max_iter=1).fit(bags, scenes.labels)
+
+
+def test_cofactors_invert_as_lapack_does():
+    roots = np.random.default_rng(0).normal(size=(4, 5, 3, 3))
+    matrices = roots @ roots.swapaxes(2, 3) + 3e-4 * np.eye(3)
+    np.testing.assert_allclose(_inverses(matrices), np.linalg.inv(matrices), rtol=1e-8)
