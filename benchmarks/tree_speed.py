@@ -13,8 +13,7 @@ from sklearn.cluster import KMeans
 from threadpoolctl import threadpool_limits
 from torch.nn.functional import cross_entropy
 
-import sksegrec
-from benchmarks.protocols import caltech4, caltech101, split
+from benchmarks.protocols import caltech4, split
 from sksegrec import MRTBuilder, make_tree_pipeline
 from sksegrec.core.images import load_working_image
 from sksegrec.neural.batching import GraphTable
@@ -146,11 +145,6 @@ def fit():
     print(f"Default fit, 96 images: {seconds(lambda: model.fit(paths, targets), 3):.1f} s")
     print(f"One prediction: {1000 * seconds(lambda: model.predict(paths[:1]), 21):.0f} ms")
     print(f"Peak memory of this process: {peak_gigabytes():.2f} GB")
-    paths, labels = caltech101()
-    train, _ = split(labels, 0)
-    peer = sksegrec.make_boundary_pipeline().fit(paths[train[::10]], labels[train[::10]])
-    elapsed = seconds(lambda: peer.fit(paths[train], labels[train]))
-    print(f"Boundary pipeline's fit, 500 images: {elapsed:.1f} s")
 
 
 if __name__ == "__main__":

@@ -125,7 +125,7 @@ def test_a_batch_too_large_to_hold_streams_to_the_same_result(monkeypatch):
     monkeypatch.setattr(parallel, "MAX_HELD_IMAGES", 7)
     segmented = count_calls(monkeypatch, ensemble, "site_features")
     np.testing.assert_array_equal(pipeline.fit(X[:16], y[:16]).predict_proba(X), expected)
-    assert len(segmented) == 2 * 16 + 24  # The fit first averages the landmarks.
+    assert len(segmented) == 16 + 10 + 24  # Ten are first averaged into the landmarks.
     deferred = pipeline[:2].transform(X)
     assert isinstance(deferred, parallel.Deferred) and "values" not in vars(deferred)
     np.testing.assert_array_equal(deferred[3:][-1].codes, bags[-1].codes)
@@ -140,4 +140,4 @@ def test_photographs_are_recognised(data_home):
     names = ["anchor", "cup", "dolphin", "pagoda", "starfish", "wrench"]
     paths, labels = fetch_caltech101(categories=names, data_home=data_home, return_X_y=True)
     split = PerClassSplit(10, n_splits=1, max_test_per_class=15)
-    assert cross_val_score(make_boundary_pipeline(), paths, labels, cv=split)[0] > 0.88
+    assert cross_val_score(make_boundary_pipeline(), paths, labels, cv=split)[0] > 0.92

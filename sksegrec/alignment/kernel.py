@@ -183,11 +183,14 @@ class AlignmentKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
-        """Fit, and transform ``X``; if all are references, each pair is aligned only once."""
+        """Fit, and transform ``X``; each pair of references is aligned only once."""
         bags, similarities = self._fit(X, y)
-        if len(similarities) == len(bags):
-            return similarities @ self.projection_
-        return self._project(self._rows(bags), len(bags))
+        out = np.empty((len(bags), self.projection_.shape[1]))
+        out[self.reference_indices_] = similarities @ self.projection_
+        others = np.setdiff1d(np.arange(len(bags)), self.reference_indices_)
+        if len(others):
+            out[others] = self._project(self._rows(bags[others]), len(others))
+        return out
 
     def _fit(self, X: Any, y: Any) -> tuple[Ragged[StringBag], np.ndarray]:
         self._validate_params()
@@ -204,16 +207,10 @@ class AlignmentKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
 
         def fit_references() -> tuple[References, np.ndarray, np.ndarray]:
             with single_threaded_blas():
-                references = References.build(chosen, self, seed)
-                if not complete and references.codebooks:
-                    references = self._average(references, bags, codes, indices, seed)
-                similarities = references.own_similarities(
-                    chosen, n_jobs=self.n_jobs, verbose=self.verbose, label="Aligning"
-                )
-                values, vectors = positive_spectrum(similarities)
-                as_kernel = self.n_landmarks is None
-                projection = vectors @ vectors.T if as_kernel else vectors / values**0.5
-            return references, similarities, projection
+                references = images = References.build(chosen, self, seed)
+                if not complete and images.codebooks:
+                    references = self._average(images, bags, codes, indices, seed)
+                return references, *self._compare(references, images, chosen)
 
         settings = {k: v for k, v in self.get_params().items() if k not in EXECUTION_CONSTRAINTS}
         self.references_, similarities, self.projection_ = cached(
@@ -225,6 +222,18 @@ class AlignmentKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         self.reference_bags_ = Ragged([bag.without_descriptors() for bag in chosen])
         self._n_features_out = self.projection_.shape[1]
         return bags, similarities
+
+    def _compare(
+        self, references: References, images: References, bags: list[StringBag]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the similarities of the references' own images, and the projection."""
+        totals = images.own_totals(bags, n_jobs=self.n_jobs, verbose=self.verbose, label="Aligning")
+        similarities = references.similarities_of(references, totals, self.n_jobs)
+        values, vectors = positive_spectrum(similarities)
+        if images is not references:
+            similarities = references.similarities_of(images, totals, self.n_jobs)
+        as_kernel = self.n_landmarks is None
+        return similarities, vectors @ vectors.T if as_kernel else vectors / values**0.5
 
     def _average(
         self,

@@ -24,7 +24,7 @@ _CELL_POWER = 0.25
 _KMEANS_STEPS = 6
 _POINTS_A_CENTRE = 30
 _SAMPLED_IMAGES = 250
-_MAX_GRAM_PARTS = 4  # Each holds a whole matrix.
+_MAX_PRODUCT_PARTS = 4  # Each holds a whole matrix.
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,9 +44,10 @@ def fit_codebooks(
     angles = np.radians([-settings.tilt, settings.tilt] if settings.tilt else [0])
     tilts = [tilt_matrix(encoder.cues, encoder.cue_widths, angle) for angle in angles]
     bags = bags[:: -(-len(bags) // _SAMPLED_IMAGES)]
-    fit = partial(_fit_codebook, bags, encoder, tilts, settings.n_components, settings.n_centres)
+    sizes = settings.n_components, settings.n_centres
+    fit = partial(_fit_codebook, bags, encoder, tilts, *sizes, seed)
     families = family_columns(encoder.cues, encoder.cue_widths)
-    return list(map_items(partial(fit, seed), families, n_jobs=settings.n_jobs))
+    return list(map_items(fit, families, n_jobs=settings.n_jobs))
 
 
 def _fit_codebook(
@@ -139,18 +140,20 @@ def _assign(
     return sums, along
 
 
-def gram(vectors: np.ndarray, n_jobs: int | None) -> np.ndarray:
-    """Return ``vectors @ vectors.T`` for int8 vectors, exactly, at the speed of float32."""
-    parts = np.array_split(vectors, min(count_workers(n_jobs), _MAX_GRAM_PARTS), axis=1)
-    return reduce(np.add, map_items(_gram, parts, n_jobs=n_jobs))
+def all_inner_products(first: np.ndarray, second: np.ndarray, n_jobs: int | None) -> np.ndarray:
+    """Return ``first @ second.T`` for int8 vectors, exactly, at the speed of float32."""
+    n_parts = min(count_workers(n_jobs), _MAX_PRODUCT_PARTS)
+    sides = (first,) if second is first else (first, second)
+    parts = zip(*(np.array_split(side, n_parts, axis=1) for side in sides), strict=True)
+    return reduce(np.add, map_items(_product_in_chunks, list(parts), n_jobs=n_jobs))
 
 
-def _gram(vectors: np.ndarray) -> np.ndarray:
+def _product_in_chunks(sides: tuple[np.ndarray, ...]) -> np.ndarray:
     chunk = 1024  # 127 * 127 * chunk is still a whole number in float32.
-    out = np.zeros((len(vectors), len(vectors)))
-    for start in range(0, vectors.shape[1], chunk):
-        block = vectors[:, start : start + chunk].astype(np.float32)
-        out += block @ block.T
+    out = np.zeros((len(sides[0]), len(sides[-1])))
+    for start in range(0, sides[0].shape[1], chunk):
+        blocks = [side[:, start : start + chunk].astype(np.float32) for side in sides]
+        out += blocks[0] @ blocks[-1].T  # BLAS halves the work if they are one array.
     return out
 
 

@@ -8,7 +8,13 @@ import numpy as np
 
 from sksegrec.alignment.encoding import Encoder, fit_encoder
 from sksegrec.alignment.panels import Panels, Strings
-from sksegrec.alignment.pooling import Codebook, fit_codebooks, gram, inner_products, pool_bag
+from sksegrec.alignment.pooling import (
+    Codebook,
+    all_inner_products,
+    fit_codebooks,
+    inner_products,
+    pool_bag,
+)
 from sksegrec.boundaries.bag import StringBag
 from sksegrec.core.parallel import map_items
 from sksegrec.core.ragged import offsets_of
@@ -70,11 +76,11 @@ class References:
         totals = self._totals(bag) if self.pooling_weight < 1 else 0
         return self._mix(totals, self_score, inner_products(self.pooled, pooled), _square(pooled))
 
-    def own_similarities(self, bags: list[StringBag], **execution: Any) -> np.ndarray:
-        """Return the references' similarities to each other."""
-        totals = self._own_totals(bags, execution) if self.pooling_weight < 1 else 0
-        products = gram(self.pooled, execution["n_jobs"])
-        return self._mix(totals, self.self_scores[:, None], products, self.pooled_squares[:, None])
+    def similarities_of(self, same_strings: Self, totals: Any, n_jobs: int | None) -> np.ndarray:
+        """Return the similarities of references that differ at most in their pooled vectors."""
+        products = all_inner_products(same_strings.pooled, self.pooled, n_jobs)
+        squares = same_strings.pooled_squares[:, None]
+        return self._mix(totals, self.self_scores[:, None], products, squares)
 
     def _totals(self, bag: StringBag) -> np.ndarray:
         scores = self.encoder.align(bag, self.panels)
@@ -82,7 +88,10 @@ class References:
         own = np.maximum.reduceat(scores, starts, axis=1).sum(axis=0, dtype=np.float64)
         return own + np.add.reduceat(scores.max(axis=0), starts, dtype=np.float64)
 
-    def _own_totals(self, bags: list[StringBag], execution: dict[str, Any]) -> np.ndarray:
+    def own_totals(self, bags: list[StringBag], **execution: Any) -> np.ndarray:
+        """Return the references' sums of best string scores with each other."""
+        if self.pooling_weight == 1:
+            return np.zeros((len(bags), len(bags)))
         if len(self.encoder.poses) > 1:
             totals = np.array(list(map_items(partial(References._totals, self), bags, **execution)))
             return (totals + totals.T) / 2

@@ -51,7 +51,7 @@ class KernelGMMForeground(RaggedTransformer):
         The leading eigenvectors that span the mixture's space. With all of them, EM would never
         leave its start.
     alignment : AlignmentKernel, default=None
-        Its parameters define the string score. None is ``AlignmentKernel(stride=5)``.
+        Its parameters define the string score. None is ``AlignmentKernel(stride=7)``.
     max_iter : int, default=200
         Most EM iterations.
     tol : float, default=1e-4
@@ -141,7 +141,7 @@ class KernelGMMForeground(RaggedTransformer):
         if len(cues) < len(bags):
             return self.transform(X)
         probabilities = map(self.judge_.probability_from, cues)
-        return Ragged(map(partial(_select, self.keep), bags, probabilities))
+        return Ragged(map(partial(_select, self.keep), bags, probabilities), len(bags))
 
     def _fit(self, X: Any, y: Any) -> tuple[Ragged[StringBag], list[np.ndarray]]:
         bags = check_bags(self, X, reset=True)

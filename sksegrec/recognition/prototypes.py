@@ -21,7 +21,7 @@ from sksegrec.kernel_methods.mixture import Mixture, fit_mixture, leading_featur
 MAX_LEARNING_IMAGES = 1000
 _STRINGS_A_MIXTURE = 2000
 # Choosing the foreground must cost much less than the alignments that it saves.
-_COARSE_STRIDE = 5
+_COARSE_STRIDE = 7
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,7 @@ import numpy as np
 from scipy.ndimage import rotate
 
 from sksegrec import AlignmentKernel, BoundaryStringExtractor
-from sksegrec.alignment.pooling import fit_centres, gram, inner_products, pool_points
+from sksegrec.alignment.pooling import all_inner_products, fit_centres, inner_products, pool_points
 from sksegrec.alignment.projection import unit_rows
 
 
@@ -25,9 +25,11 @@ def test_inner_products_are_exact_past_int32():
     np.testing.assert_array_equal(inner_products(vectors, vectors[0]), expected)
 
 
-def test_the_gram_matrix_is_exact():
+def test_products_of_two_sets_are_exact():
     vectors = np.random.default_rng(0).choice(np.int8([-127, 126, 127]), (4, 5001))
-    np.testing.assert_array_equal(gram(vectors, 2), vectors.astype(np.int64) @ vectors.T)
+    for other in (vectors, vectors[:2]):
+        expected = vectors.astype(np.int64) @ other.T
+        np.testing.assert_array_equal(all_inner_products(vectors, other, 2), expected)
 
 
 def test_each_family_of_cues_has_a_codebook_and_an_equal_share(bags):
