@@ -43,7 +43,7 @@ if __name__ == "__main__":
     parser.add_argument("--counts", type=int, nargs="+", default=[2_000, 20_000])
     options = parser.parse_args()
     sources, labels = caltech101()
-    fit(options.pipeline, sources[::50], labels[::50])  # Compiles the kernels.
+    fit(options.pipeline, sources[::20], labels[::20])  # Compiles the kernels.
     with TemporaryDirectory() as folder:
         crop = partial(write_crop, folder, sources)
         paths = list(on_all_cores(crop, range(max(options.counts))))
