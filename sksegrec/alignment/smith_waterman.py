@@ -6,12 +6,15 @@ one recurrence reads it.
 """
 
 import numpy as np
+from llvmlite.binding import get_host_cpu_features
 
 from sksegrec.alignment.lanes import LANES, broadcast, if_greater, load, store
 from sksegrec.core.jit import compiled
 
 #: Query points scored together; their sums then fill the vector registers of an AVX2 core.
 TILE = 6
+# AVX-512 holds those sums in half as many registers, too few to keep its multipliers busy.
+_TILES = 2 if get_host_cpu_features().get("avx512f") else 1
 #: Bins in each of the paper's three cues.
 BINS = 60
 #: Stands for the reciprocal of an empty bin; a product of four still fits in float32.
@@ -98,25 +101,32 @@ def _products(
     table: np.ndarray,
 ) -> None:
     """Fill the table with inner products over dimensions ``first`` to ``last``."""
-    dimensions = query.shape[1]
-    for j in range(width):
+    dimensions, zero = query.shape[1], broadcast(0)
+    for j in range(0, width, _TILES):
+        paired = _TILES == 2 and j + 1 < width
         for i in range(0, n_rows, TILE):
-            a = b = c = d = e = f = broadcast(0)
+            sums = next_sums = (zero, zero, zero, zero, zero, zero)
             for k in range(np.uint64(first), np.uint64(last)):
-                reference = load(panel, np.uint64(j * dimensions) + k)
-                a = a + reference * query[i, k]
-                b = b + reference * query[i + 1, k]
-                c = c + reference * query[i + 2, k]
-                d = d + reference * query[i + 3, k]
-                e = e + reference * query[i + 4, k]
-                f = f + reference * query[i + 5, k]
-            at = j * n_rows + i
-            store(table, at, a)
-            store(table, at + 1, b)
-            store(table, at + 2, c)
-            store(table, at + 3, d)
-            store(table, at + 4, e)
-            store(table, at + 5, f)
+                sums = _add_products(sums, load(panel, np.uint64(j * dimensions) + k), query, i, k)
+                if paired:
+                    reference = load(panel, np.uint64((j + 1) * dimensions) + k)
+                    next_sums = _add_products(next_sums, reference, query, i, k)
+            for row in range(TILE):
+                store(table, j * n_rows + i + row, sums[row])
+                if paired:
+                    store(table, (j + 1) * n_rows + i + row, next_sums[row])
+
+
+@compiled
+def _add_products(sums: tuple, reference: np.ndarray, query: np.ndarray, i: int, k: int) -> tuple:
+    return (
+        sums[0] + reference * query[i, k],
+        sums[1] + reference * query[i + 1, k],
+        sums[2] + reference * query[i + 2, k],
+        sums[3] + reference * query[i + 3, k],
+        sums[4] + reference * query[i + 4, k],
+        sums[5] + reference * query[i + 5, k],
+    )
 
 
 @compiled
