@@ -21,6 +21,8 @@ from sksegrec.core.parallel import count_workers, map_items
 _SHARPNESS = 25.0
 _SMALLEST_SHARE = 1e-3
 _CELL_POWER = 0.25
+# Residuals alone lose which centres an image uses, and where one class fills a centre they cancel.
+_CENTRE_SHARE = 0.25
 _KMEANS_STEPS = 6
 _POINTS_A_CENTRE = 30
 _SAMPLED_IMAGES = 250
@@ -107,7 +109,7 @@ def pool_points(points: np.ndarray, weights: np.ndarray, centres: np.ndarray) ->
     """Return the softly assigned residuals of weighted unit vectors, as one vector."""
     cosines = points @ centres.T
     sums, along = _assign(points, weights, cosines, cosines.max(axis=1))
-    sums -= along[:, None] * centres
+    sums -= np.float32(1 - _CENTRE_SHARE) * along[:, None] * centres
     # Nearly one vote a centre, however many points fall on it.
     squares = np.einsum("ij,ij->i", sums, sums) + np.float32(1e-12)
     return (sums * squares[:, None] ** np.float32((_CELL_POWER - 1) / 2)).ravel()

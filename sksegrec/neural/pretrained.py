@@ -18,8 +18,8 @@ _LOADING = threading.Lock()
 class DinoV2Features:
     """DINOv2 patch features, for ``BoundaryStringExtractor(descriptors=DinoV2Features())``.
 
-    Each patch's token is joined by the image's class token. The weights are downloaded from
-    huggingface.co at the first call, and are not stored in saved models.
+    The weights are downloaded from huggingface.co at the first call, and are not stored in saved
+    models.
 
     Parameters
     ----------
@@ -51,8 +51,7 @@ class DinoV2Features:
         with torch.inference_mode():
             batch = torch.from_numpy(pixels).permute(2, 0, 1)[None].float()
             tokens = network(pixel_values=batch).last_hidden_state[0].numpy()
-        whole, patches = np.broadcast_arrays(tokens[:1], tokens[1:])
-        return np.hstack([patches, whole]).reshape(rows, columns, -1)
+        return tokens[1:].reshape(rows, columns, -1)  # The first is the class token.
 
 
 @cache

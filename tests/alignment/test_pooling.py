@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 from scipy.ndimage import rotate
 
 from sksegrec import AlignmentKernel, BoundaryStringExtractor
 from sksegrec.alignment.pooling import all_inner_products, fit_centres, inner_products, pool_points
 from sksegrec.alignment.projection import unit_rows
+from sksegrec.boundaries.bag import bag_from_row, quantise
 
 
 def test_pooling_matches_dense_soft_assignment():
@@ -13,7 +16,7 @@ def test_pooling_matches_dense_soft_assignment():
     cosines = points @ centres.T
     shares = np.maximum(np.exp(25 * (cosines - cosines.max(axis=1, keepdims=True))) - 1e-3, 0)
     shares *= (weights / shares.sum(axis=1))[:, None]
-    sums = np.einsum("pc,pcd->cd", shares, points[:, None] - cosines[:, :, None] * centres)
+    sums = np.einsum("pc,pcd->cd", shares, points[:, None] - 0.75 * cosines[:, :, None] * centres)
     sums /= np.linalg.norm(sums, axis=1, keepdims=True) ** 0.75
     np.testing.assert_allclose(pool_points(points, weights, centres), sums.ravel(), atol=1e-4)
 
@@ -50,3 +53,13 @@ def test_tilts_bring_a_leaning_copy_closer(scenes):
         AlignmentKernel(pooling_weight=1, tilt=tilt).fit(old).similarities(new) for tilt in (0, 16)
     )
     assert tilted.trace() - tilted.mean(axis=1).sum() > 1.3 * (plain.trace() - plain.mean(1).sum())
+
+
+def test_images_are_alike_when_their_class_has_centres_of_its_own():
+    rng, labels = np.random.default_rng(0), np.arange(48) % 4
+    blank = bag_from_row(np.zeros(100))
+    means = rng.normal(rng.normal(size=(4, blank.codes.shape[1]))[labels], 0.1)
+    coded = [quantise(rng.normal(mean, 0.3, blank.codes.shape)) for mean in means]
+    bags = [replace(blank, codes=codes, scales=scales) for codes, scales in coded]
+    rows = AlignmentKernel(pooling_weight=1, n_centres=16).fit(bags[:24]).similarities(bags[24:])
+    assert rows[labels[24:, None] == labels[:24]].min() > 0

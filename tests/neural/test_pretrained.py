@@ -6,7 +6,7 @@ from sksegrec import DinoV2Features, load_model, make_boundary_pipeline, save_mo
 
 def test_a_model_loaded_by_name_feeds_the_pipeline_and_saves(scenes, tmp_path):
     transformers = pytest.importorskip("transformers")
-    shape = {"hidden_size": 24, "num_hidden_layers": 1, "num_attention_heads": 2}
+    shape = {"hidden_size": 48, "num_hidden_layers": 1, "num_attention_heads": 2}
     transformers.Dinov2Model(transformers.Dinov2Config(**shape)).save_pretrained(tmp_path / "net")
     features = DinoV2Features(str(tmp_path / "net"), n_patches=32)
     assert features(np.zeros((50, 100, 3), np.float32)).shape == (4, 8, 48)
