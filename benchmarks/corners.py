@@ -1,8 +1,8 @@
 """Time every public call on few and many images, small and large, cold and warm.
 
 ``cold`` is the first call in a new process that has imported the package, and ``first`` also has
-no compiled kernels. A command always starts a new process, imports included. With 12-megapixel files,
-only the calls that can see the image's size are timed.
+no compiled kernels. A command always starts a new process, imports included. With 12-megapixel
+files, only the calls that can see the image's size are timed.
 """
 
 import argparse

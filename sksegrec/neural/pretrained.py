@@ -8,7 +8,6 @@ from typing import Any
 import cv2
 import numpy as np
 
-_PATCH = 14
 _MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 _SPREAD = np.array([0.229, 0.224, 0.225], np.float32)
 _LOADING = threading.Lock()
@@ -26,7 +25,7 @@ class DinoV2Features:
     model : str, default="facebook/dinov2-small"
         A model name or a local folder, for ``transformers.Dinov2Model.from_pretrained``.
     n_patches : int, default=256
-        The image is resized to about this many 14-pixel patches, keeping its proportions.
+        The image is resized to about this many of the network's patches, keeping its proportions.
 
     Examples
     --------
@@ -46,7 +45,7 @@ class DinoV2Features:
             network = _load(self.model)
         aspect = image.shape[0] / image.shape[1]
         rows, columns = (max(round((self.n_patches * a) ** 0.5), 1) for a in (aspect, 1 / aspect))
-        size = (_PATCH * columns, _PATCH * rows)
+        size = (network.config.patch_size * columns, network.config.patch_size * rows)
         pixels = (cv2.resize(image, size, interpolation=cv2.INTER_CUBIC) - _MEAN) / _SPREAD
         with torch.inference_mode():
             batch = torch.from_numpy(pixels).permute(2, 0, 1)[None].float()
