@@ -14,7 +14,7 @@ from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 from tqdm import tqdm
 
-from sksegrec.cli.models import set_everywhere, without_array_backends
+from sksegrec.cli.models import set_everywhere
 from sksegrec.cli.reading import unreadable
 from sksegrec.cli.text import cell, to_standard_output
 from sksegrec.core.cache import write_atomically
@@ -34,8 +34,7 @@ def predict(options: Namespace) -> None:
     ]
     if not paths:
         raise ValueError(f"Found no images in {options.images}.")
-    with without_array_backends():
-        model = load_model(options.model)
+    model = load_model(options.model)
     if not hasattr(model, "get_params") or not is_classifier(model):
         raise ValueError(f"{options.model!r} holds no classifier.")
     model = set_everywhere(getattr(model, "best_estimator_", model), n_jobs=options.jobs)

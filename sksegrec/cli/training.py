@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.pipeline import Pipeline, make_pipeline
 
 from sksegrec.cli.evaluation import Evaluation, cross_validate, summary
-from sksegrec.cli.models import set_everywhere, without_array_backends
+from sksegrec.cli.models import set_everywhere
 from sksegrec.cli.reading import on_readable_images
 from sksegrec.cli.text import note, printable, to_standard_output
 from sksegrec.core.cache import write_atomically
@@ -62,8 +62,7 @@ def fit(options: Namespace) -> None:
         return len(y)
 
     n_images, skipped = on_readable_images(train, options)
-    with without_array_backends():
-        save_model(set_everywhere(model, n_jobs=None, verbose=0), options.output)
+    save_model(set_everywhere(model, n_jobs=None, verbose=0), options.output)
     note(
         f"Wrote {options.output}: {n_images} images of {len(model.classes_)} classes"
         + (f"; {len(skipped)} unreadable." if skipped else ".")

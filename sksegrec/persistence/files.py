@@ -2,8 +2,10 @@
 
 import io
 import json
+import sys
 import zipfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
@@ -20,6 +22,21 @@ MIGRATIONS: dict[int, Callable[[list[dict[str, Any]]], None]] = {}
 _HEADER = "sksegrec.json"
 
 
+@contextmanager
+def _without_unused_array_backends() -> Iterator[None]:
+    """Keep a listing of scikit-learn's classes from importing PyTorch and Dask, for seconds."""
+    unused = {"dask", "torch"} - sys.modules.keys()
+    hidden = [f"sklearn.externals.array_api_compat.{library}" for library in unused]
+    hidden = [name for name in hidden if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]  # None bars an import.
+    try:
+        yield
+    finally:
+        for name in hidden:
+            sys.modules.pop(name, None)
+
+
+@_without_unused_array_backends()
 def save_model(
     model: Any, path: str | PathLike[str], *, custom_objects: Mapping[str, Any] | None = None
 ) -> None:
@@ -68,6 +85,7 @@ def save_model(
     write_atomically(target, buffer.getvalue())
 
 
+@_without_unused_array_backends()
 def load_model(
     path: str | PathLike[str], *, custom_objects: Mapping[str, Any] | None = None
 ) -> Any:

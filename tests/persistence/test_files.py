@@ -258,3 +258,15 @@ def test_a_failed_save_keeps_the_old_file(path, monkeypatch):
         save_model(KernelDiscriminant(), path)
     assert load_model(path).degree == 5
     assert list(path.parent.iterdir()) == [path]
+
+
+def test_saving_and_loading_do_not_import_torch(tmp_path):
+    script = """if True:
+        import sys
+        from sksegrec import KernelDiscriminant, load_model, save_model
+        save_model(KernelDiscriminant(), sys.argv[1])
+        load_model(sys.argv[1])
+        assert "torch" not in sys.modules
+        import sklearn.externals.array_api_compat.torch
+    """
+    subprocess.run([sys.executable, "-c", script, tmp_path / "model.skops"], check=True)
