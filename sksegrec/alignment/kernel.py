@@ -22,7 +22,7 @@ from sksegrec.core.base import (
     real_from,
 )
 from sksegrec.core.cache import cached
-from sksegrec.core.parallel import map_items, single_threaded_blas
+from sksegrec.core.parallel import map_items, single_threaded_libraries
 from sksegrec.core.ragged import Ragged
 from sksegrec.kernel_methods.repair import positive_spectrum
 
@@ -206,7 +206,7 @@ class AlignmentKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         chosen = list(bags if complete else bags[indices])
 
         def fit_references() -> tuple[References, np.ndarray, np.ndarray]:
-            with single_threaded_blas():
+            with single_threaded_libraries():
                 references = images = References.build(chosen, self, seed)
                 if not complete and images.codebooks:
                     references = self._average(images, bags, codes, indices, seed)

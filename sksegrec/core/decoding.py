@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
@@ -172,8 +173,6 @@ def _has_deep_colour(image: Any) -> bool:
 
 
 def _deep_colour(image: Any) -> np.ndarray:
-    import cv2
-
     image.fp.seek(0)
     pixels = cv2.imdecode(np.frombuffer(image.fp.read(), np.uint8), cv2.IMREAD_UNCHANGED)
     if pixels is None:

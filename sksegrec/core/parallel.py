@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from functools import cache, partial
 from typing import Any, ClassVar, TypeVar
 
+import cv2
 import numpy as np
 from joblib import Parallel, cpu_count, delayed, effective_n_jobs
 from joblib.parallel import get_active_backend
@@ -30,36 +31,42 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
-class _BlasLimit:
-    """BLAS limits are process-wide, so overlapping users share one and the last restores it."""
+class _SharedLimit:
+    """Thread limits are process-wide, so overlapping users share one and the last restores it."""
 
     lock = threading.Lock()
     users = 0
     limiter: ClassVar[Any] = None
-    threads_before = 1
+    threads_before = opencv_threads_before = 1
 
 
 def _available_threads() -> int:
-    if _BlasLimit.users:
-        return _BlasLimit.threads_before
+    if _SharedLimit.users:
+        return _SharedLimit.threads_before
     return min([cpu_count(), *(library["num_threads"] for library in _blas().info())])
 
 
 @contextmanager
-def single_threaded_blas() -> Iterator[None]:
-    """Keep BLAS to one thread, so that results do not depend on the number of cores."""
-    with _BlasLimit.lock:
-        if _BlasLimit.users == 0:
-            _BlasLimit.threads_before = _available_threads()
-            _BlasLimit.limiter = _blas().limit(limits=1)
-        _BlasLimit.users += 1
+def single_threaded_libraries() -> Iterator[None]:
+    """Keep BLAS and OpenCV to one thread.
+
+    BLAS's results would depend on the number of cores. OpenCV's threads only spin on small images.
+    """
+    with _SharedLimit.lock:
+        if _SharedLimit.users == 0:
+            _SharedLimit.threads_before = _available_threads()
+            _SharedLimit.limiter = _blas().limit(limits=1)
+            _SharedLimit.opencv_threads_before = cv2.getNumThreads()
+            cv2.setNumThreads(1)
+        _SharedLimit.users += 1
     try:
         yield
     finally:
-        with _BlasLimit.lock:
-            _BlasLimit.users -= 1
-            if _BlasLimit.users == 0:
-                _BlasLimit.limiter.restore_original_limits()
+        with _SharedLimit.lock:
+            _SharedLimit.users -= 1
+            if _SharedLimit.users == 0:
+                _SharedLimit.limiter.restore_original_limits()
+                cv2.setNumThreads(_SharedLimit.opencv_threads_before)
 
 
 def count_workers(n_jobs: int | None) -> int:
@@ -97,7 +104,7 @@ def map_items(
         for start in range(0, len(items), size)
     )
     progress = tqdm(total=len(items), desc=label, unit="image", disable=not verbose)
-    with single_threaded_blas(), progress:
+    with single_threaded_libraries(), progress:
         blocks = Parallel(workers, prefer="threads", return_as="generator")(tasks)
         for block in blocks:
             if isinstance(block, Exception):
@@ -206,7 +213,7 @@ def _cached_call(function: Callable[[Any], T], function_key: str, memory: Any, i
 
 def _run_block(function: Callable[[Any], T], items: Any, numbers: list[int]) -> list[T]:
     results = []
-    with single_threaded_blas():
+    with single_threaded_libraries():
         for index, item in zip(numbers, items, strict=True):
             try:
                 results.append(function(item))

@@ -18,7 +18,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sksegrec.core.base import Interval, StrOptions, integer_from, real_from
 from sksegrec.core.inputs import check_labels, holds_images, record_type_of
-from sksegrec.core.parallel import single_threaded_blas
+from sksegrec.core.parallel import single_threaded_libraries
 from sksegrec.kernel_methods.coupling import couple
 from sksegrec.kernel_methods.scoring import feature_spectrum, fit_discriminant, kernel_spectrum
 
@@ -119,7 +119,7 @@ class KernelDiscriminant(
         model = fit_discriminant(spectrum_of(inputs), codes, alpha)
         self.coef_, self.intercept_ = model.coef, model.intercept
         if self.coupling:
-            with single_threaded_blas():  # Many small problems only lose by threads.
+            with single_threaded_libraries():  # Small problems only lose by threads.
                 self.coef_, self.intercept_ = _fit_pairs(inputs, codes, model.alpha, linear)
         self.axes_, self.origin_, self.alpha_ = model.axes, model.origin, model.alpha
         self.classes_, self._n_features_out = classes, len(classes) - 1

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from sksegrec.core.base import Interval, StrOptions, draw_seed, integer_from, real_from
 from sksegrec.core.inputs import check_labels
-from sksegrec.core.parallel import single_threaded_blas
+from sksegrec.core.parallel import single_threaded_libraries
 from sksegrec.core.ragged import Ragged
 from sksegrec.neural import prototypes
 from sksegrec.neural.batching import GraphTable, check_graphs
@@ -189,7 +189,7 @@ class RecursiveNNClassifier(ClassifierMixin, BaseEstimator):
         if self.readout == "prototypes":
             pool = self._pool(weights)
             units = pool.sample_nodes(table, self.n_prototypes, random)
-            with single_threaded_blas():
+            with single_threaded_libraries():
                 self.readout_ = prototypes.fit_readout(
                     units, partial(pool.map_nodes, table), targets, by_class[targets], random
                 )

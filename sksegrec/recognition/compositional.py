@@ -23,7 +23,7 @@ from sksegrec.core.base import (
     integer_from,
 )
 from sksegrec.core.inputs import check_labels
-from sksegrec.core.parallel import map_items, single_threaded_blas
+from sksegrec.core.parallel import map_items, single_threaded_libraries
 from sksegrec.kernel_methods.scoring import feature_spectrum, fit_discriminant
 from sksegrec.recognition.grouping import compose, cooccurrence, soft_codes
 from sksegrec.recognition.subcurves import Parts, subcurves
@@ -125,7 +125,7 @@ class CompositionalClassifier(ClassifierMixin, BaseEstimator):
         if len(bags) > MAX_TRAINING_IMAGES:
             raise ValueError(f"{len(bags)} images are past the limit of {MAX_TRAINING_IMAGES}.")
         seed, encoder = draw_seed(self.random_state), None
-        with single_threaded_blas():
+        with single_threaded_libraries():
             if self.features == "descriptors":
                 sample = list(bags[choose_landmarks(codes, 500, seed)])
                 encoder = fit_encoder(sample, AlignmentKernel(position_weight=0))

@@ -14,7 +14,7 @@ from sksegrec.alignment.landmarks import choose_landmarks
 from sksegrec.alignment.panels import Panels, Strings
 from sksegrec.boundaries.bag import StringBag
 from sksegrec.core.base import draw_seed
-from sksegrec.core.parallel import map_items, single_threaded_blas
+from sksegrec.core.parallel import map_items, single_threaded_libraries
 from sksegrec.core.ragged import Ragged, offsets_of
 from sksegrec.kernel_methods.mixture import Mixture, fit_mixture, leading_features
 
@@ -62,7 +62,7 @@ def learn_prototypes(
     seed = draw_seed(settings.random_state)
     used = choose_landmarks(codes, max(MAX_LEARNING_IMAGES, len(classes)), seed)
     chosen, codes = list(bags if len(used) == len(bags) else bags[used]), codes[used]
-    with single_threaded_blas():
+    with single_threaded_libraries():
         encoder = fit_encoder(chosen, alignment)
     strings = list(map_items(encoder.strings, chosen, n_jobs=settings.n_jobs))
     priors = [foreground_prior(bag) for bag in chosen]

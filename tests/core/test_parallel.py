@@ -1,12 +1,14 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
+import cv2
 import pytest
 import scipy.linalg  # noqa: F401  # Loads the second BLAS before any limit is set.
 from joblib import parallel_config
 from threadpoolctl import ThreadpoolController
 
-from sksegrec.core.parallel import count_workers, map_items, single_threaded_blas
+from sksegrec.core.parallel import count_workers, map_items, single_threaded_libraries
 
 BLAS = ThreadpoolController().select(user_api="blas")
 
@@ -56,8 +58,15 @@ def test_blas_is_limited_inside_and_restored_after(two_blas_threads):
     assert blas_threads() == {2}
 
 
+def test_opencv_is_limited_inside_and_restored_after(request):
+    request.addfinalizer(partial(cv2.setNumThreads, cv2.getNumThreads()))
+    cv2.setNumThreads(3)
+    assert list(map_items(lambda _: cv2.getNumThreads(), range(4), n_jobs=1)) == [1] * 4
+    assert cv2.getNumThreads() == 3
+
+
 def test_overlapping_limits_are_restored_by_the_last(two_blas_threads):
-    first, second = single_threaded_blas(), single_threaded_blas()
+    first, second = single_threaded_libraries(), single_threaded_libraries()
     workers = count_workers(None)
     first.__enter__()
     with second:
