@@ -4,7 +4,7 @@ import io
 import json
 import sys
 import zipfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib.metadata import version
 from os import PathLike
@@ -12,12 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from sksegrec.core.cache import write_atomically
+from sksegrec.persistence.migrations import MIGRATIONS
 
-FORMAT_VERSION = 1
-
-#: ``MIGRATIONS[n]`` edits the table of objects (see `plain`) in place, from format n to n + 1.
-#: Renaming a stored class, or changing its attributes, takes one and a new FORMAT_VERSION.
-MIGRATIONS: dict[int, Callable[[list[dict[str, Any]]], None]] = {}
+FORMAT_VERSION = 2
 
 _HEADER = "sksegrec.json"
 
@@ -128,7 +125,8 @@ def load_model(
                 raise ValueError(f"it needs {missing} in load_model's custom_objects.")
             content = skops.io.load(file, trusted=trusted_types(custom_objects))
             for format_version in range(header["format"], FORMAT_VERSION):
-                MIGRATIONS[format_version](content["objects"])
+                for migrate in MIGRATIONS[format_version]:
+                    migrate(content["objects"])
             return Restorer(content["objects"], custom_objects).restore(content["model"])
         except Exception as error:  # A damaged archive can fail in any way.
             explained = isinstance(error, ValueError | TypeError)
