@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sksegrec.alignment.panels import Panels, Strings
-from sksegrec.alignment.projection import Projection, unit_rows
 from sksegrec.alignment.smith_waterman import BINS, EMPTY_BIN
 from sksegrec.boundaries.bag import StringBag
 from sksegrec.boundaries.descriptors import PAPER_CUES, n_rotations, posed_columns
 from sksegrec.core.ragged import offsets_of, run_indices
+from sksegrec.kernel_methods.whitening import Projection, unit_rows
 
 _POSITION_FREQUENCY = 4.0
 _SMALLEST_WEIGHT = 0.002

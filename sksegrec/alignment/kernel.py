@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin
 from sklearn.utils.validation import check_is_fitted
 
 from sksegrec.alignment.encoding import Encoder
@@ -16,6 +16,8 @@ from sksegrec.boundaries.bag import StringBag, check_bags
 from sksegrec.core.base import (
     EXECUTION_CONSTRAINTS,
     StrOptions,
+    Transformer,
+    all_or_nothing,
     draw_seed,
     execution,
     integer_from,
@@ -24,7 +26,7 @@ from sksegrec.core.base import (
 from sksegrec.core.cache import cached
 from sksegrec.core.parallel import map_items, single_threaded_libraries
 from sksegrec.core.ragged import Ragged
-from sksegrec.kernel_methods.repair import positive_spectrum
+from sksegrec.kernel_methods.eigen import positive_spectrum
 
 MAX_REFERENCES = 6000
 MAX_KERNEL_STRINGS = 15_000
@@ -43,7 +45,7 @@ class Alignment(NamedTuple):
     matches: np.ndarray
 
 
-class AlignmentKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class AlignmentKernel(ClassNamePrefixFeaturesOutMixin, Transformer):
     """Compare images by aligning their boundary strings (Smith-Waterman, with gaps).
 
     `transform` gives the kernel between images and the training images, repaired to be positive
@@ -174,6 +176,7 @@ class AlignmentKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         self.random_state = random_state
         self.verbose = verbose
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the score from the bags ``X`` and keep them as references.
 
@@ -182,6 +185,7 @@ class AlignmentKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         self._fit(X, y)
         return self
 
+    @all_or_nothing
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
         """Fit, and transform ``X``; each pair of references is aligned only once."""
         bags, similarities = self._fit(X, y)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.multiclass import type_of_target
 
-from sksegrec.alignment.pooling import inner_products, to_bytes
+from sksegrec.kernel_methods.products import inner_products, to_bytes
 
 
 def class_codes(y: Any, n_images: int) -> np.ndarray:

@@ -8,16 +8,11 @@ import numpy as np
 
 from sksegrec.alignment.encoding import Encoder, fit_encoder
 from sksegrec.alignment.panels import Panels, Strings
-from sksegrec.alignment.pooling import (
-    Codebook,
-    all_inner_products,
-    fit_codebooks,
-    inner_products,
-    pool_bag,
-)
+from sksegrec.alignment.pooling import Codebook, fit_codebooks, pool_bag
 from sksegrec.boundaries.bag import StringBag
 from sksegrec.core.parallel import map_items
 from sksegrec.core.ragged import offsets_of
+from sksegrec.kernel_methods.products import all_inner_products, inner_products
 
 _TINY = 1e-12
 

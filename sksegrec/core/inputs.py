@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 from scipy import sparse
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_array, column_or_1d, validate_data
+from sklearn.utils.validation import validate_data
 
 from sksegrec.core.images import is_path
 from sksegrec.core.ragged import R, Ragged, Record
@@ -85,21 +84,6 @@ def check_records(
         f"{type(estimator).__name__} takes the output of {record_type.made_by}, but got {got}. "
         f"Put {record_type.made_by} before it in the pipeline."
     )
-
-
-def check_labels(estimator: Any, y: Any, n_samples: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the sorted classes, at least two, and each sample's index among them."""
-    name = type(estimator).__name__
-    if y is None:
-        raise ValueError(f"{name} requires y to be passed, but the target y is None.")
-    y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
-    if len(y) != n_samples:
-        raise ValueError(f"Found inconsistent numbers of samples: {n_samples} in X, {len(y)} in y.")
-    check_classification_targets(y)
-    classes, codes = np.unique(y, return_inverse=True)
-    if len(classes) < 2:
-        raise ValueError(f"{name} needs at least two classes, but y holds only one class.")
-    return classes, codes
 
 
 def record_type_of(X: Any) -> type[Record] | None:

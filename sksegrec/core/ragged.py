@@ -6,9 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from itertools import chain
 from operator import length_hint
-from typing import Any, ClassVar, Generic, TypeVar, overload
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, overload
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,7 +34,7 @@ class Record:
 R = TypeVar("R", bound=Record)
 
 
-def offsets_of(counts: Any) -> np.ndarray:
+def offsets_of(counts: ArrayLike) -> np.ndarray:
     """Return the ``len(counts) + 1`` boundaries of consecutive runs with these lengths."""
     return np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])
 
@@ -89,6 +93,9 @@ class Ragged(Generic[R]):
         Each field's shape in each record.
     offsets : dict of str to ndarray of shape (n_images + 1,)
         Where each record starts in ``values``.
+    row_labels : pandas.Index or None
+        The index of the pandas column that the images came from. Later steps give it to their
+        data frames.
 
     Examples
     --------
@@ -102,6 +109,7 @@ class Ragged(Generic[R]):
 
     ndim = 2
     dtype = np.dtype(np.float64)
+    row_labels: pd.Index | None = None
 
     def __init__(self, records: Iterable[R], expected: int | None = None) -> None:
         expected, records = expected or length_hint(records), iter(records)
@@ -131,10 +139,13 @@ class Ragged(Generic[R]):
         first = parts[0]
         if any(part.record_type is not first.record_type for part in parts):
             raise TypeError("Only containers of one record type can be concatenated.")
-        return first._like(
+        joined = first._like(
             {name: np.concatenate([p.values[name] for p in parts]) for name in first.values},
             {name: np.concatenate([p.shapes[name] for p in parts]) for name in first.shapes},
         )
+        if first.row_labels is not None and all(part.row_labels is not None for part in parts):
+            joined.row_labels = first.row_labels.append([part.row_labels for part in parts[1:]])
+        return joined
 
     def pieces(self) -> Iterator[Ragged[R]]:
         """Yield consecutive parts, each small enough to hold."""
@@ -175,7 +186,11 @@ class Ragged(Generic[R]):
             return self[key[0]] if whole_rows else np.asarray(self)[key]
         if isinstance(key, int | np.integer):
             return self._record(range(len(self))[key])
-        return self._take(np.arange(len(self))[key])
+        rows = np.arange(len(self))[key]
+        part = self._take(rows)
+        if self.row_labels is not None:
+            part.row_labels = self.row_labels[rows]
+        return part
 
     def _record(self, index: int) -> R:
         return self.record_type(
@@ -201,7 +216,7 @@ class Ragged(Generic[R]):
     def __add__(self, other: Ragged[R]) -> Ragged[R]:
         return Ragged.concatenate([self, other])
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         return np.array([record.summary() for record in self], dtype=dtype or self.dtype)
 
     def __repr__(self) -> str:

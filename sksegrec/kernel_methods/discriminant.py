@@ -17,7 +17,8 @@ from sklearn.utils import Tags, gen_batches
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sksegrec.core.base import Interval, StrOptions, integer_from, real_from
-from sksegrec.core.inputs import check_labels, holds_images, record_type_of
+from sksegrec.core.inputs import holds_images, record_type_of
+from sksegrec.core.labels import check_labels
 from sksegrec.core.parallel import single_threaded_libraries
 from sksegrec.kernel_methods.coupling import couple
 from sksegrec.kernel_methods.scoring import feature_spectrum, fit_discriminant, kernel_spectrum

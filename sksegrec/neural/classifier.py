@@ -14,7 +14,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import check_is_fitted
 
 from sksegrec.core.base import Interval, StrOptions, draw_seed, integer_from, real_from
-from sksegrec.core.inputs import check_labels
+from sksegrec.core.labels import check_labels
 from sksegrec.core.parallel import single_threaded_libraries
 from sksegrec.core.ragged import Ragged
 from sksegrec.neural import prototypes

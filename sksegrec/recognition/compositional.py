@@ -13,7 +13,6 @@ from sklearn.utils.validation import check_is_fitted
 from sksegrec.alignment.encoding import Encoder, fit_encoder
 from sksegrec.alignment.kernel import AlignmentKernel
 from sksegrec.alignment.landmarks import choose_landmarks
-from sksegrec.alignment.pooling import fit_centres
 from sksegrec.boundaries.bag import StringBag, check_bags
 from sksegrec.core.base import (
     EXECUTION_CONSTRAINTS,
@@ -22,8 +21,9 @@ from sksegrec.core.base import (
     execution,
     integer_from,
 )
-from sksegrec.core.inputs import check_labels
+from sksegrec.core.labels import check_labels
 from sksegrec.core.parallel import map_items, single_threaded_libraries
+from sksegrec.kernel_methods.codebook import fit_centres
 from sksegrec.kernel_methods.scoring import feature_spectrum, fit_discriminant
 from sksegrec.recognition.grouping import compose, cooccurrence, soft_codes
 from sksegrec.recognition.subcurves import Parts, subcurves

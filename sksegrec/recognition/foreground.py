@@ -20,7 +20,7 @@ from sksegrec.core.base import (
     real_from,
 )
 from sksegrec.core.cache import fingerprint
-from sksegrec.core.inputs import check_labels
+from sksegrec.core.labels import check_labels
 from sksegrec.core.parallel import map_items, map_records
 from sksegrec.core.ragged import Ragged
 from sksegrec.recognition.masks import object_mask, string_weights

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from sksegrec.alignment.projection import unit_rows
+from sksegrec.kernel_methods.whitening import unit_rows
 from sksegrec.recognition.subcurves import Parts
 
 _NEAREST_WORDS = 8

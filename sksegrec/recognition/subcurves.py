@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 
 from sksegrec.alignment.encoding import Encoder
-from sksegrec.alignment.projection import unit_rows
 from sksegrec.boundaries.bag import StringBag
 from sksegrec.core.ragged import offsets_of, run_indices
+from sksegrec.kernel_methods.whitening import unit_rows
 from sksegrec.segmentation.features import blur
 
 _CELL = 14

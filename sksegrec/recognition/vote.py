@@ -11,10 +11,10 @@ from sksegrec.alignment.kernel import AlignmentKernel
 from sksegrec.alignment.landmarks import choose_landmarks
 from sksegrec.boundaries.bag import StringBag, check_bags
 from sksegrec.core.base import EXECUTION_CONSTRAINTS, execution
-from sksegrec.core.inputs import check_labels
+from sksegrec.core.labels import check_labels
 from sksegrec.core.parallel import map_items
 from sksegrec.kernel_methods.discriminant import KernelDiscriminant
-from sksegrec.kernel_methods.repair import positive_spectrum
+from sksegrec.kernel_methods.eigen import positive_spectrum
 from sksegrec.recognition.foreground import KernelGMMForeground
 from sksegrec.recognition.prototypes import Prototypes, foreground_prior, learn_prototypes
 

@@ -4,35 +4,7 @@ import numpy as np
 from scipy.ndimage import rotate
 
 from sksegrec import AlignmentKernel, BoundaryStringExtractor
-from sksegrec.alignment.pooling import all_inner_products, fit_centres, inner_products, pool_points
-from sksegrec.alignment.projection import unit_rows
 from sksegrec.boundaries.bag import bag_from_row, quantise
-
-
-def test_pooling_matches_dense_soft_assignment():
-    rng = np.random.default_rng(0)
-    points = unit_rows(rng.normal(size=(200, 7)).astype(np.float32))
-    weights, centres = rng.random(200, np.float32), fit_centres(points, 12, 0)
-    cosines = points @ centres.T
-    shares = np.maximum(np.exp(25 * (cosines - cosines.max(axis=1, keepdims=True))) - 1e-3, 0)
-    shares *= (weights / shares.sum(axis=1))[:, None]
-    sums = np.einsum("pc,pcd->cd", shares, points[:, None] - 0.75 * cosines[:, :, None] * centres)
-    sums /= np.linalg.norm(sums, axis=1, keepdims=True) ** 0.75
-    np.testing.assert_allclose(pool_points(points, weights, centres), sums.ravel(), atol=1e-4)
-
-
-def test_inner_products_are_exact_past_int32():
-    vectors = np.random.default_rng(0).choice(np.int8([-127, 127]), (3, 200_001))
-    expected = vectors.astype(np.int64) @ vectors[0]
-    assert expected[0] > 2**31
-    np.testing.assert_array_equal(inner_products(vectors, vectors[0]), expected)
-
-
-def test_products_of_two_sets_are_exact():
-    vectors = np.random.default_rng(0).choice(np.int8([-127, 126, 127]), (4, 5001))
-    for other in (vectors, vectors[:2]):
-        expected = vectors.astype(np.int64) @ other.T
-        np.testing.assert_array_equal(all_inner_products(vectors, other, 2), expected)
 
 
 def test_each_family_of_cues_has_a_codebook_and_an_equal_share(bags):

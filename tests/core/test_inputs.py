@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Bunch
 
 from sksegrec.core.base import draw_seed
-from sksegrec.core.inputs import check_images, check_labels, check_records
+from sksegrec.core.inputs import check_images, check_records
 from sksegrec.core.ragged import Ragged, Record
 
 PATHS = ["a.jpg", "b.jpg"]
@@ -115,14 +115,6 @@ def test_records():
     for X in (PATHS, Ragged([Early(np.zeros(1))])):
         with pytest.raises(TypeError, match="Put LateStep before it"):
             check_records(Step(), X, Late, Late, reset=True)
-
-
-def test_labels():
-    classes, codes = check_labels(Step(), ["b", "a", "b"], 3)
-    assert (classes.tolist(), codes.tolist()) == (["a", "b"], [1, 0, 1])
-    for y, message in [(None, "requires y"), ([0, 1], "inconsistent"), ([1, 1, 1], "one class")]:
-        with pytest.raises(ValueError, match=message):
-            check_labels(Step(), y, 3)
 
 
 def test_seeds_leave_the_global_state_alone():

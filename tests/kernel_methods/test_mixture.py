@@ -1,8 +1,8 @@
 import numpy as np
 from sklearn.decomposition import KernelPCA
 
+from sksegrec.kernel_methods.eigen import positive_spectrum
 from sksegrec.kernel_methods.mixture import fit_mixture, leading_features
-from sksegrec.kernel_methods.repair import positive_spectrum
 
 
 def test_leading_features_are_kernel_pca():

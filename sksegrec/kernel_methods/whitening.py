@@ -1,12 +1,20 @@
-"""The learned linear map from descriptors to short unit vectors."""
+"""Learned linear maps from descriptors to short unit vectors."""
 
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.linalg import eigh
 
-_WHITENING = 0.25
+from sksegrec.kernel_methods.eigen import positive_spectrum
+
+
+def half_whitening(covariance: np.ndarray, n_components: int | None = None) -> np.ndarray:
+    """Return the leading principal axes as columns, scaled so that variances become their roots.
+
+    Full whitening would make noise as loud as signal.
+    """
+    variances, axes = positive_spectrum(covariance, n_components)
+    return axes * np.maximum(variances, 1e-20) ** -0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,14 +35,8 @@ class Projection:
         mean = sample.mean(axis=0)[orders].mean(axis=0)
         centred = sample - mean
         scatter = (centred.T @ centred).astype(np.float64) / len(sample)
-        variances, axes = eigh(
-            np.mean([scatter[order][:, order] for order in orders], axis=0), driver="evd"
-        )
-        variances, axes = variances[::-1], axes[:, ::-1]
-        # A turn mixes axes of equal variance, so the cut must not fall between two of them.
-        last = variances[min(n_components, len(variances)) - 1]
-        kept = max(1, int((variances > max(last * (1 - 1e-9), 1e-9 * variances[0])).sum()))
-        matrix = axes[:, :kept] * np.maximum(variances[:kept], 1e-20) ** -_WHITENING
+        scatter = np.mean([scatter[order][:, order] for order in orders], axis=0)
+        matrix = half_whitening(scatter, n_components)
         return cls(columns.start, np.ascontiguousarray(matrix, np.float32), -mean @ matrix)
 
     @property

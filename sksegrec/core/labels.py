@@ -1,0 +1,73 @@
+"""Validate what comes with each training image: its label, its weight and its group."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, column_or_1d
+
+
+def check_labels(
+    estimator: object, y: ArrayLike | None, n_samples: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the sorted classes, at least two, and each sample's index among them."""
+    name = type(estimator).__name__
+    if y is None:
+        raise ValueError(f"{name} requires y to be passed, but the target y is None.")
+    refuse_missing(y, "y")
+    labels = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
+    _check_length(labels, "y", n_samples)
+    check_classification_targets(labels)
+    classes, codes = np.unique(labels, return_inverse=True)
+    if len(classes) < 2:
+        raise ValueError(f"{name} needs at least two classes, but y holds only one class.")
+    return classes, codes
+
+
+def check_weights(sample_weight: ArrayLike | None, n_samples: int) -> np.ndarray:
+    """Return one finite, non-negative weight a sample; None gives ones."""
+    if sample_weight is None:
+        return np.ones(n_samples)
+    refuse_missing(sample_weight, "sample_weight")
+    weights = np.array(np.asarray(sample_weight), dtype=np.float64)
+    weights = np.full(n_samples, weights) if weights.ndim == 0 else weights
+    _check_length(weights, "sample_weight", n_samples)
+    bad = (weights < 0) | np.isinf(weights)
+    if bad.any():
+        raise ValueError(
+            f"sample_weight[{bad.argmax()}] is {weights[bad.argmax()]}; a weight must be finite "
+            "and not negative."
+        )
+    if not weights.any():
+        raise ValueError("Every weight in sample_weight is zero.")
+    return weights
+
+
+def check_groups(groups: ArrayLike | None, n_samples: int) -> np.ndarray:
+    """Return each sample's group as a number from 0; with None, each is a group of its own."""
+    if groups is None:
+        return np.arange(n_samples)
+    refuse_missing(groups, "groups")
+    names = np.asarray(groups, dtype=object)
+    _check_length(names, "groups", n_samples)
+    return pd.factorize(names)[0]
+
+
+def refuse_missing(values: ArrayLike, name: str) -> None:
+    """Name the first None or NaN. NumPy would turn a NaN among strings into the string "nan"."""
+    items = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
+    missing = np.argwhere(np.atleast_1d(pd.isna(items)) | np.ma.getmask(values))
+    if len(missing):
+        raise ValueError(
+            f"{name} is missing (None or NaN) at index {missing[0, 0]}. Fill it in, or leave that "
+            "image out."
+        )
+
+
+def _check_length(values: np.ndarray, name: str, n_samples: int) -> None:
+    if values.ndim != 1:
+        raise ValueError(f"{name} must hold one value a sample, but has shape {values.shape}.")
+    if len(values) != n_samples:
+        raise ValueError(
+            f"Found inconsistent numbers of samples: {n_samples} in X, {len(values)} in {name}."
+        )
