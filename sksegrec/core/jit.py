@@ -1,6 +1,7 @@
 """The one way in which this package compiles a function."""
 
 from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 import numba
@@ -21,11 +22,29 @@ def compiled(function: Callable[..., Any], *, relaxed: bool = False) -> Callable
         "fastmath": relaxed and _RELAXED_ARITHMETIC,
     }
     try:
-        return numba.njit(cache=True, **options)(function)
+        kernel = numba.njit(cache=True, **options)(function)
     except RuntimeError:  # Neither the installation nor the user's cache folder is writable.
-        return numba.njit(**options)(function)
+        kernel = numba.njit(**options)(function)
+    return _interruptible(kernel)
 
 
 def vectorised(function: Callable[..., Any]) -> Callable[..., Any]:
     """Like `compiled`, for kernels whose floating-point sums may be reordered."""
     return compiled(function, relaxed=True)
+
+
+def _interruptible(kernel: Callable[..., Any]) -> Callable[..., Any]:
+    """Let Ctrl-C through. numba reports it as a SystemError, which a search takes for a bad fit."""
+
+    @wraps(kernel, updated=())
+    def call(*args: object, **kwargs: object) -> object:
+        try:
+            return kernel(*args, **kwargs)
+        except SystemError as error:
+            cause: BaseException = error
+            while isinstance(cause, SystemError) and cause.__cause__:
+                cause = cause.__cause__
+            raise cause from None
+
+    vars(call)["_numba_type_"] = numba.typeof(kernel)  # Other kernels call it directly.
+    return call

@@ -1,9 +1,11 @@
 """Run one function over many images: in parallel, cached, and naming the item that fails."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
+from itertools import islice
+from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
 import cv2
@@ -13,7 +15,9 @@ from joblib.parallel import get_active_backend
 from threadpoolctl import ThreadpoolController
 from tqdm.auto import tqdm
 
+from sksegrec.core.base import CacheFolder
 from sksegrec.core.cache import cached, fingerprint, item_fingerprint
+from sksegrec.core.images import is_path
 from sksegrec.core.ragged import R, Ragged
 
 T = TypeVar("T")
@@ -21,6 +25,7 @@ T = TypeVar("T")
 MAX_HELD_IMAGES = 1500
 _PIECE = 500
 _MAX_BLOCK = 16
+_BLOCKS_A_WORKER = 8
 _BAD_INPUT = (FileNotFoundError, TypeError, ValueError)
 
 
@@ -84,7 +89,7 @@ def map_items(
     items: Sequence[Any] | Ragged[Any],
     *,
     n_jobs: int | None,
-    memory: Any = None,
+    memory: CacheFolder = None,
     verbose: int = 0,
     label: str = "",
 ) -> Iterator[T]:
@@ -105,7 +110,7 @@ def map_items(
     )
     progress = tqdm(total=len(items), desc=label, unit="image", disable=not verbose)
     with single_threaded_libraries(), progress:
-        blocks = Parallel(workers, prefer="threads", return_as="generator")(tasks)
+        blocks = _results(tasks, workers)
         for block in blocks:
             if isinstance(block, Exception):
                 blocks.throw(block)  # joblib cancels the remaining tasks, and raises it.
@@ -113,7 +118,17 @@ def map_items(
             yield from block
 
 
-def _send_once(function: Any) -> Any:
+def _results(tasks: Iterator[object], workers: int) -> Generator[Any, None, None]:
+    """Yield the tasks' results in order, holding few at a time."""
+    if get_active_backend(prefer="threads")[0].supports_return_generator:
+        yield from Parallel(workers, prefer="threads", return_as="generator")(tasks)
+        return
+    with Parallel(workers) as parallel:  # "multiprocessing" can only return lists.
+        while some := list(islice(tasks, _BLOCKS_A_WORKER * workers)):
+            yield from parallel(some)
+
+
+def _send_once(function: Callable[[Any], T]) -> Callable[[Any], T]:
     """Under Dask, replace a function and the references it holds by a future that tasks share.
 
     Unlike scattered data, a submitted task is computed again if its worker dies.
@@ -128,13 +143,16 @@ def map_records(
     record_type: type[R],
     *,
     n_jobs: int | None,
-    memory: Any = None,
+    memory: CacheFolder = None,
     verbose: int = 0,
     label: str = "",
 ) -> Ragged[R]:
     """Like `map_items` for a pipeline step's records; a large batch is `Deferred`."""
     if len(items) > MAX_HELD_IMAGES:
-        return Deferred(*_from_sources(function, items, memory), record_type, n_jobs, verbose)
+        joined, sources, numbers = _from_sources(function, items, memory)
+        if not isinstance(items, Deferred):
+            joined, sources = partial(_if_unchanged, joined), [_pinned(item) for item in items]
+        return Deferred(joined, sources, numbers, record_type, n_jobs, verbose)
     records = map_items(function, items, n_jobs=n_jobs, memory=memory, verbose=verbose, label=label)
     return Ragged(records, len(items))
 
@@ -144,13 +162,14 @@ class Deferred(Ragged[R]):
 
     A later step joins its own function to this one, so each worker takes an image from its file
     to its final result, and a plain ``Pipeline`` streams. ``Ragged(deferred)`` holds it all.
-    ``numbers`` are the sources' indices in the user's batch, for error messages.
+    A source that has changed since is refused. ``numbers`` are the sources' indices in the user's
+    batch, for error messages.
     """
 
     def __init__(
         self,
         function: Callable[[Any], R],
-        sources: Any,
+        sources: Sequence[object],
         numbers: np.ndarray,
         record_type: type[R],
         n_jobs: int | None,
@@ -169,7 +188,7 @@ class Deferred(Ragged[R]):
         return len(self.sources)
 
     def __iter__(self) -> Iterator[R]:
-        return map_items(_unchanged, self, n_jobs=self.n_jobs, verbose=self.verbose)
+        return map_items(_itself, self, n_jobs=self.n_jobs, verbose=self.verbose)
 
     def pieces(self) -> Iterator[Ragged[R]]:
         """Compute and yield consecutive parts, one at a time."""
@@ -189,12 +208,36 @@ class Deferred(Ragged[R]):
         return Ragged(part) if 0 < len(part) <= MAX_HELD_IMAGES else part
 
 
-def _unchanged(record: R) -> R:
+def _pinned(item: object) -> tuple[object, str]:
+    """Return a source that the working folder cannot redirect, and a digest of its content."""
+    source = _with_absolute_paths(item)
+    return source, item_fingerprint(source)
+
+
+def _with_absolute_paths(item: Any) -> object:
+    if type(item) in (list, tuple):
+        return type(item)(map(_with_absolute_paths, item))
+    return Path(item).absolute() if is_path(item) else item
+
+
+def _if_unchanged(function: Callable[[Any], T], pinned: tuple[object, str]) -> T:
+    source, digest = pinned
+    result = function(source)
+    if item_fingerprint(source) != digest:
+        raise ValueError(
+            f"{str(source) if is_path(source) else 'It'} has changed since transform was called. "
+            f"A batch of over {MAX_HELD_IMAGES} images is computed when it is used: transform "
+            "again, or hold the results at once with Ragged(batch)."
+        )
+    return result
+
+
+def _itself(record: R) -> R:
     return record
 
 
 def _from_sources(
-    function: Callable[[Any], T], items: Any, memory: Any
+    function: Callable[[Any], T], items: Any, memory: CacheFolder
 ) -> tuple[Any, Any, np.ndarray]:
     if memory is not None:
         function = partial(_cached_call, function, fingerprint(function), memory)
@@ -207,7 +250,9 @@ def _chain(first: Callable[[Any], Any], second: Callable[[Any], T], item: Any) -
     return second(first(item))
 
 
-def _cached_call(function: Callable[[Any], T], function_key: str, memory: Any, item: Any) -> T:
+def _cached_call(
+    function: Callable[[Any], T], function_key: str, memory: CacheFolder, item: Any
+) -> T:
     return cached(memory, lambda: (function_key, item_fingerprint(item)), partial(function, item))
 
 

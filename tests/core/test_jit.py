@@ -1,8 +1,11 @@
 import runpy
+import signal
 
 import numba
 import numpy as np
 import pytest
+
+from sksegrec.core.jit import compiled
 
 KERNELS = """
 from sksegrec.core.jit import vectorised
@@ -10,6 +13,20 @@ from sksegrec.core.jit import vectorised
 @vectorised
 def quotient(a, b):
     return a / b
+"""
+SLOW_KERNELS = """
+import numpy as np
+from sksegrec.core.jit import compiled
+
+@compiled
+def step(x):
+    return np.cos(x)
+
+def slow(n):
+    x = 0.0
+    for _ in range(n):
+        x = step(x)
+    return np.full(1, x), np.ones(1)
 """
 
 
@@ -24,5 +41,18 @@ def test_kernels_are_cached_where_possible_and_run_anyway(tmp_path, monkeypatch,
     quotient = runpy.run_path(str(source))["quotient"]
     assert quotient(1.0, 4.0) == 0.25
     assert quotient(1.0, 0.0) == np.inf
-    assert (quotient.stats.cache_path is not None) == writable
+    assert (quotient.__wrapped__.stats.cache_path is not None) == writable
     assert any(tmp_path.rglob("*.nbc")) == writable
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs a timer that sends signals")
+def test_ctrl_c_inside_a_kernel_stays_ctrl_c(request, tmp_path):
+    (source := tmp_path / "kernels.py").write_text(SLOW_KERNELS)
+    slow = compiled(runpy.run_path(str(source))["slow"])
+    assert [part.tolist() for part in slow(1)] == [[1.0], [1.0]]
+    before = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGVTALRM, before))
+    with pytest.raises(KeyboardInterrupt):
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0.01)
+        while True:
+            slow(5_000_000)

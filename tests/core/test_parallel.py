@@ -1,14 +1,18 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import partial
 
 import cv2
+import numpy as np
 import pytest
 import scipy.linalg  # noqa: F401  # Loads the second BLAS before any limit is set.
 from joblib import parallel_config
 from threadpoolctl import ThreadpoolController
 
-from sksegrec.core.parallel import count_workers, map_items, single_threaded_libraries
+from sksegrec.core import parallel
+from sksegrec.core.parallel import count_workers, map_items, map_records, single_threaded_libraries
+from sksegrec.core.ragged import Record
 
 BLAS = ThreadpoolController().select(user_api="blas")
 
@@ -92,3 +96,39 @@ def test_the_first_bad_item_is_named_even_if_a_later_one_fails_sooner():
 
     with pytest.raises(ValueError, match="Image 0: bad"):
         list(map_items(fail, range(8), n_jobs=2))
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_the_multiprocessing_backend(n_jobs):
+    with parallel_config("multiprocessing"):
+        assert list(map_items(abs, range(0, -600, -1), n_jobs=n_jobs)) == list(range(600))
+        with pytest.raises(ValueError, match="Image 37: "):
+            list(map_items(int, [*range(37), "x"], n_jobs=n_jobs))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Numbers(Record):
+    values: np.ndarray
+
+
+def read_numbers(item):
+    return Numbers(np.array(item) if isinstance(item, np.ndarray) else np.load(item))
+
+
+def test_a_deferred_batch_never_changes_silently(tmp_path, monkeypatch):
+    monkeypatch.setattr(parallel, "MAX_HELD_IMAGES", 1)
+    for folder, value in (("second", 7), ("first", 1)):
+        (tmp_path / folder).mkdir()
+        monkeypatch.chdir(tmp_path / folder)
+        np.save("a.npy", [value])
+    items = ["a.npy", np.array([2])]
+    batch = map_records(read_numbers, items, Numbers, n_jobs=1)
+    array = items.pop()
+    monkeypatch.chdir(tmp_path / "second")
+    assert [record.values[0] for record in batch] == [1, 2]
+    array[0] = 3
+    with pytest.raises(ValueError, match="Image 1: It has changed"):
+        list(batch)
+    np.save(tmp_path / "first" / "a.npy", [4])
+    with pytest.raises(ValueError, match=r"Image 0: .*a\.npy has changed"):
+        batch[0]
