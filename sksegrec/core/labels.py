@@ -1,10 +1,15 @@
 """Validate what comes with each training image: its label, its weight and its group."""
 
+from collections.abc import Hashable
+
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
+
+ClassWeight = dict[Hashable, float] | str | None
 
 
 def check_labels(
@@ -41,6 +46,23 @@ def check_weights(sample_weight: ArrayLike | None, n_samples: int) -> np.ndarray
     if not weights.any():
         raise ValueError("Every weight in sample_weight is zero.")
     return weights
+
+
+def weigh_classes(
+    weights: np.ndarray, classes: np.ndarray, codes: np.ndarray, class_weight: ClassWeight
+) -> np.ndarray:
+    """Multiply sample weights by class weights. "balanced" gives each class the same total."""
+    totals = np.bincount(codes, weights)
+    if not totals.all():
+        raise ValueError(
+            f"Every sample of the class {classes.tolist()[totals.argmin()]!r} has zero weight."
+        )
+    factors = compute_class_weight(
+        class_weight, classes=classes, y=classes[codes], sample_weight=weights
+    )
+    if not (np.isfinite(factors).all() and (factors > 0).all()):
+        raise ValueError(f"Class weights must be positive; got {class_weight}.")
+    return weights * factors[codes]
 
 
 def check_groups(groups: ArrayLike | None, n_samples: int) -> np.ndarray:

@@ -8,18 +8,12 @@ from scipy.linalg import eigh
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
+from sksegrec.kernel_methods.ridge import Ridge, Spectrum
+
 _RELATIVE_PENALTIES = np.logspace(-3, 2, 11)
-# The prior on the logarithm of the slope, and on the weight of the centroids' norms.
-_CALIBRATION_MEAN, _CALIBRATION_SPREAD = np.array([2.0, 0.5]), np.array([0.7, 0.5])
-
-
-class Spectrum(NamedTuple):
-    """Eigenpairs of the centred kernel, and the map from their span to coefficients."""
-
-    values: np.ndarray
-    vectors: np.ndarray
-    basis: np.ndarray
-    mean_row: np.ndarray
+# The prior on the logarithm of the slope, and on the weight of the centroids' norms. It is a Cauchy
+# distribution, so that it gives way when the labels turn out to mean nothing.
+_CALIBRATION_MEAN, _CALIBRATION_SPREAD = np.array([2.3, 0.5]), np.array([1.0, 0.5])
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,102 +25,109 @@ class Discriminant:
     axes: np.ndarray
     origin: np.ndarray
     alpha: float
+    left_out_logits: np.ndarray
 
 
-def kernel_spectrum(kernel: np.ndarray) -> Spectrum:
-    """Decompose a kernel matrix; negative eigenvalues are dropped."""
-    mean_row = kernel.mean(axis=0)
-    centred = kernel - mean_row - mean_row[:, None] + mean_row.mean()
-    values, vectors = _significant(centred, np.abs(kernel).max())
-    return Spectrum(values, vectors, vectors, mean_row)
+class _Trial(NamedTuple):
+    """One penalty's left-out loss, and its maps from regressed class indicators."""
+
+    loss: float
+    alpha: float
+    calibration: np.ndarray
+    to_logits: np.ndarray
+    offsets: np.ndarray
+    to_axes: np.ndarray
+    left_out_logits: np.ndarray
 
 
-def feature_spectrum(features: np.ndarray) -> Spectrum:
-    """Decompose a linear kernel through whichever of its two Gram matrices is smaller."""
-    mean_row = features.mean(axis=0)
-    centred = features - mean_row
-    if len(features) <= features.shape[1]:
-        values, vectors = _significant(centred @ centred.T, 0)
-        return Spectrum(values, vectors, centred.T @ vectors, mean_row)
-    values, axes = _significant(centred.T @ centred, 0)
-    return Spectrum(values, centred @ (axes / np.sqrt(values)), axes * np.sqrt(values), mean_row)
+def fit_discriminant(
+    spectrum: Spectrum,
+    codes: np.ndarray,
+    groups: np.ndarray,
+    copies: np.ndarray,
+    alpha: float | None,
+) -> Discriminant:
+    """Fit classes ``0..k-1``. With ``alpha=None``, the log-loss on left-out groups picks it.
+
+    ``copies`` and ``groups`` number the samples from 0, and no set of copies spans two groups.
+    """
+    problem = _Problem(spectrum, codes, groups, len(np.unique(copies[spectrum.weights > 0])))
+    scale = spectrum.values.sum() / problem.n_distinct or 1.0
+    first, *others = scale * _RELATIVE_PENALTIES if alpha is None else [alpha]
+    best = trial = problem.attempt(first, _CALIBRATION_MEAN)
+    for other in others:
+        trial = problem.attempt(other, trial.calibration)
+        best = trial if trial.loss < best.loss - 1e-6 else best
+    regression = problem.ridge.coefficients(best.alpha)
+    coef, axes = regression @ best.to_logits, regression @ best.to_axes
+    intercept, origin = best.offsets - spectrum.mean_row @ coef, -spectrum.mean_row @ axes
+    return Discriminant(coef, intercept, axes, origin, float(best.alpha), best.left_out_logits)
 
 
-def _significant(matrix: np.ndarray, magnitude: float) -> tuple[np.ndarray, np.ndarray]:
-    values, vectors = eigh(matrix, driver="evd")
-    kept = values > 1e-10 * max(values[-1], magnitude, 1e-290)
-    return values[kept], vectors[:, kept]
+class _Problem:
+    """What the attempts with every penalty share."""
 
+    def __init__(
+        self, spectrum: Spectrum, codes: np.ndarray, groups: np.ndarray, n_distinct: int
+    ) -> None:
+        self.n_distinct, self.total = n_distinct, spectrum.weights.sum()
+        shares, indicators = spectrum.weights / self.total, np.eye(codes.max() + 1)[codes]
+        self.priors = shares @ indicators
+        self.ridge = Ridge(spectrum, indicators - self.priors, groups)
 
-def fit_discriminant(spectrum: Spectrum, codes: np.ndarray, alpha: float | None) -> Discriminant:
-    """Fit classes ``0..k-1``. With ``alpha=None``, leave-one-out log-loss picks the penalty."""
-    indicators = np.eye(codes.max() + 1)[codes]
-    scale = spectrum.values.sum() / len(codes) or 1.0
-    alphas = scale * _RELATIVE_PENALTIES if alpha is None else [alpha]
-    fits = [_fit(spectrum, indicators, float(alpha)) for alpha in alphas]
-    return min(fits, key=lambda fit: fit[0])[1]
+        in_group = np.zeros((groups.max() + 1, len(self.priors)))
+        np.add.at(in_group, (groups, codes), shares)
+        outside = (self.priors - in_group)[groups]
+        remaining = outside.sum(axis=1, keepdims=True)
+        self.has_others = remaining > 1e-9
+        # Leaving a sample out makes its class rarer. On a few samples that outweighs the signal.
+        self.rarity = self.priors - outside / np.maximum(remaining, 1e-9)
 
+        # A class's only example, once left out, cannot be predicted.
+        self.usable = outside[np.arange(len(codes)), codes] > 1e-9 * self.priors[codes]
+        # Copies add no evidence. Smoothed targets keep the slope sensible when there is little.
+        self.evidence = n_distinct * shares[self.usable]
+        doubt = 0.5 / (self.evidence.sum() + 2)
+        self.truth = (1 - doubt) * indicators[self.usable] + doubt / len(self.priors)
+        self.truth *= self.evidence[:, None]
 
-def ridge_values(
-    spectrum: Spectrum, targets: np.ndarray, alpha: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the fitted and the leave-one-out values of a ridge regression on centred targets."""
-    vectors, shrinkage = spectrum.vectors, spectrum.values / (spectrum.values + alpha)
-    fitted = vectors @ (shrinkage[:, None] * (vectors.T @ targets))
-    leverage = np.einsum("ij,ij,j->i", vectors, vectors, shrinkage)[:, None] + 1 / len(targets)
-    return fitted, (fitted - leverage * targets) / np.maximum(1 - leverage, 1e-12)
+    def attempt(self, alpha: float, start: np.ndarray) -> _Trial:
+        # The optimal scores are the class codings that the regression reproduces best.
+        loadings = self.ridge.loadings / np.sqrt(self.priors * self.total)
+        constant = np.sqrt(np.outer(self.priors, self.priors))  # This coding is ranked last.
+        explained, rotation = eigh(loadings.T * self.ridge.shrinkage(alpha) @ loadings - constant)
+        explained = np.clip(explained[:0:-1], 0, 1 - 1e-9)
+        scores = rotation[:, :0:-1] / np.sqrt(self.priors)[:, None]
+        scores *= np.sign(scores[np.abs(scores).argmax(axis=0), np.arange(len(explained))])
+        to_axes = scores / np.sqrt(np.maximum(explained, 1e-12) * (1 - explained))
 
+        # Nearest centroid in the discriminant space: a linear term less half a squared norm.
+        norms = scores**2 @ (explained / (1 - explained)) / 2
+        unit = 1 / max(2 * norms.mean(), 1e-10)
+        linear, offsets = (
+            unit * (scores / (1 - explained)) @ scores.T,
+            unit * (norms.mean() - norms),
+        )
+        left_out = (self.ridge.left_out(alpha) + self.rarity) * self.has_others @ linear
+        loss, calibration = self._calibrate(left_out[self.usable], offsets, start)
+        slope = np.exp(calibration[0])
+        offsets = np.log(self.priors) + slope * calibration[1] * offsets
+        logits = slope * left_out + offsets
+        return _Trial(loss, alpha, calibration, slope * linear, offsets, to_axes, logits)
 
-def _fit(spectrum: Spectrum, indicators: np.ndarray, alpha: float) -> tuple[float, Discriminant]:
-    values, vectors, basis, mean_row = spectrum
-    n, priors = len(indicators), indicators.mean(axis=0)
-    targets = indicators - priors
-    fitted, left_out = ridge_values(spectrum, targets, alpha)
-    # Leaving a sample out makes its class rarer. On a few samples that outweighs the signal.
-    left_out += targets / (n - 1)
+    def _calibrate(
+        self, linear: np.ndarray, offsets: np.ndarray, start: np.ndarray
+    ) -> tuple[float, np.ndarray]:
+        """Weigh the two terms on left-out values; in-sample ones would saturate the posteriors."""
 
-    # The optimal scores are the class codings that the regression reproduces best.
-    roots = np.sqrt(priors)
-    explained, rotation = eigh(targets.T @ fitted / n / roots / roots[:, None])
-    explained = np.clip(explained[:0:-1], 1e-12, 1 - 1e-9)
-    scores = rotation[:, :0:-1] / roots[:, None]
-    scores *= np.sign(scores[np.abs(scores).argmax(axis=0), np.arange(len(explained))])
+        def objective(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+            slope, logits = np.exp(parameters[0]), linear + parameters[1] * offsets
+            log_posterior = log_softmax(slope * logits + np.log(self.priors), axis=1)
+            errors = np.exp(log_posterior) * self.evidence[:, None] - self.truth
+            surprise = (parameters - _CALIBRATION_MEAN) / _CALIBRATION_SPREAD
+            gradient = slope * np.array([np.sum(errors * logits), errors.sum(axis=0) @ offsets])
+            loss = np.log1p(surprise**2).sum() - np.sum(self.truth * log_posterior)
+            return loss, gradient + 2 * surprise / (1 + surprise**2) / _CALIBRATION_SPREAD
 
-    # Nearest centroid in the discriminant space: a linear term less half a squared norm.
-    linear = (scores / (1 - explained)) @ scores.T
-    norms = scores**2 @ (explained / (1 - explained)) / 2
-    loss, slope, offsets = _calibrate(left_out @ linear, norms, indicators)
-    regression = basis @ (vectors.T @ targets / (values + alpha)[:, None])
-    coef = slope * regression @ linear
-    axes = regression @ (scores / np.sqrt(explained * (1 - explained)))
-    return loss, Discriminant(coef, offsets - mean_row @ coef, axes, -mean_row @ axes, alpha)
-
-
-def _calibrate(
-    linear: np.ndarray, norms: np.ndarray, indicators: np.ndarray
-) -> tuple[float, float, np.ndarray]:
-    """Weigh the two terms on left-out values; in-sample ones would give saturated posteriors."""
-    counts = indicators.sum(axis=0)
-    log_priors = np.log(counts / counts.sum())
-    unit = 1 / max(2 * norms.mean(), 1e-12)
-    usable = indicators @ counts > 1  # An only example, once left out, cannot be predicted.
-    # Smoothed targets and a weak prior keep the slope sensible when the samples are few.
-    doubt = 1 / (usable.sum() + 2)
-    targets = (1 - doubt) * indicators[usable] + doubt / len(counts)
-    linear, offsets = unit * linear[usable], unit * (norms.mean() - norms)
-
-    def objective(parameters: np.ndarray) -> tuple[float, np.ndarray]:
-        slope, logits = np.exp(parameters[0]), linear + parameters[1] * offsets
-        log_posterior = log_softmax(slope * logits + log_priors, axis=1)
-        errors = slope * (np.exp(log_posterior) - targets)
-        surprise = (parameters - _CALIBRATION_MEAN) / _CALIBRATION_SPREAD
-        gradient = [
-            np.sum(errors * logits),
-            np.sum(errors @ offsets),
-        ] + surprise / _CALIBRATION_SPREAD
-        return surprise @ surprise / 2 - np.sum(targets * log_posterior), gradient
-
-    bounds = [(-3, 25), (0, 1)]
-    best = minimize(objective, _CALIBRATION_MEAN, jac=True, method="L-BFGS-B", bounds=bounds)
-    slope = np.exp(best.x[0])
-    return best.fun, slope * unit, log_priors + slope * best.x[1] * offsets
+        best = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=[(-3, 25), (0, 1)])
+        return best.fun, best.x

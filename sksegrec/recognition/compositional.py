@@ -24,7 +24,7 @@ from sksegrec.core.base import (
 from sksegrec.core.labels import check_labels
 from sksegrec.core.parallel import map_items, single_threaded_libraries
 from sksegrec.kernel_methods.codebook import fit_centres
-from sksegrec.kernel_methods.scoring import feature_spectrum, fit_discriminant
+from sksegrec.kernel_methods.discriminant import KernelDiscriminant
 from sksegrec.recognition.grouping import compose, cooccurrence, soft_codes
 from sksegrec.recognition.subcurves import Parts, subcurves
 
@@ -147,8 +147,8 @@ class CompositionalClassifier(ClassifierMixin, BaseEstimator):
             )
             count = partial(CompositionModel.counts, model, centres=_CENTRES[:1])
             counts = np.vstack(list(map_items(count, layers, n_jobs=self.n_jobs)), dtype=np.float64)
-        potentials = fit_discriminant(feature_spectrum(counts), codes, None)
-        self.model_ = replace(model, coef=potentials.coef, intercept=potentials.intercept)
+        potentials = KernelDiscriminant("linear").fit(counts, codes)
+        self.model_ = replace(model, coef=potentials.coef_, intercept=potentials.intercept_)
         self.classes_ = classes
         return self
 

@@ -3,13 +3,13 @@ from itertools import combinations
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn import config_context
 from sklearn.datasets import load_digits, load_iris, make_circles
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.model_selection import cross_val_score
+from sklearn.model_selection import GroupKFold, cross_val_score
 
 from sksegrec import KernelDiscriminant
-from sksegrec.kernel_methods import scoring
 from sksegrec.kernel_methods.coupling import couple
 
 X, y = load_iris(return_X_y=True)
@@ -39,20 +39,6 @@ def test_features_and_their_kernel_agree(width, coupling):
     primal = KernelDiscriminant("linear", coupling=coupling).fit(features, y)
     dual = KernelDiscriminant("precomputed", coupling=coupling).fit(gram, y)
     assert_allclose(primal.predict_proba(features), dual.predict_proba(gram), atol=1e-4)
-
-
-def test_leave_one_out_values_equal_refitting():
-    kernel, targets = rbf_kernel(X[::6]), np.eye(3)[y[::6]]
-    found = scoring.ridge_values(scoring.kernel_spectrum(kernel), targets - targets.mean(0), 0.3)[1]
-    for row in range(25):
-        rest = np.delete(np.arange(25), row)
-        system = np.block(
-            [[kernel[rest][:, rest] + 0.3 * np.eye(24), np.ones((24, 1))], [np.ones(24), 0]]
-        )
-        solution = np.linalg.solve(system, np.vstack([targets[rest], np.zeros(3)]))
-        assert_allclose(
-            found[row] + targets.mean(0), np.append(kernel[row, rest], 1) @ solution, atol=1e-7
-        )
 
 
 @pytest.mark.parametrize("coupling", [False, True])
@@ -97,3 +83,78 @@ def test_coupling_recovers_a_consistent_distribution():
 def test_features_given_as_a_kernel_get_advice():
     with pytest.raises(ValueError, match="kernel='linear'"):
         KernelDiscriminant("precomputed").fit(X, y)
+
+
+def noisy_classes(counts, seed, signal=0.25):
+    labels = np.repeat(np.arange(len(counts)), counts)
+    centres = signal * np.random.default_rng(0).normal(size=(len(counts), 300))
+    return np.random.default_rng(seed).normal(centres[labels]), labels
+
+
+@pytest.mark.parametrize("noise", [0, 0.4])
+@pytest.mark.parametrize("class_weight", [None, "balanced"])
+def test_repeating_a_rare_class_does_not_lower_its_recall(class_weight, noise):
+    features, labels = noisy_classes([20, 20, 20, 20, 3], 1, signal=0.4)
+    new, _ = noisy_classes([0, 0, 0, 0, 200], 2, signal=0.4)
+    rows = np.append(np.arange(83), np.tile([80, 81, 82], 5))
+    copies = features[rows]
+    copies[83:] += np.random.default_rng(3).normal(0, noise, (15, 300))
+    model = KernelDiscriminant("linear", class_weight=class_weight)
+    plain = np.mean(model.fit(features, labels).predict(new) == 4)
+    assert np.mean(model.fit(copies, labels[rows]).predict(new) == 4) >= plain - 0.03 > 0.5
+
+
+def test_balanced_classes_have_equal_priors_and_ignore_repeats():
+    features, labels = noisy_classes([30, 5], 1)
+    model = KernelDiscriminant("linear", class_weight="balanced")
+    expected = model.fit(features, labels).predict_proba(features[::4] / 2)
+    rows = np.append(np.arange(35), np.tile(np.arange(30, 35), 3))
+    found = model.fit(features[rows], labels[rows]).predict_proba(features[::4] / 2)
+    assert_allclose(found, expected, atol=1e-5)
+    assert_allclose(model.fit(np.ones((35, 2)), labels).predict_proba([[1, 1]]), 0.5, atol=1e-4)
+
+
+@pytest.mark.parametrize("coupling", [False, True])
+@pytest.mark.parametrize(("noise", "give_groups"), [(0, False), (0.7, False), (4, True)])
+def test_copies_and_groups_do_not_inflate_confidence(noise, give_groups, coupling):
+    rng, rows = np.random.default_rng(0), np.repeat(np.arange(80), 3)
+    features = rng.normal(rng.normal(size=(80, 2000))[rows], noise)
+    model = KernelDiscriminant("linear", coupling=coupling)
+    model.fit(features, rows % 4, groups=rows.astype(str) if give_groups else None)
+    assert model.groups_.tolist() == rows.tolist()
+    assert np.mean(model.left_out_proba_.argmax(axis=1) == rows % 4) < 0.45
+    assert model.left_out_proba_.max(axis=1).mean() < 0.36
+
+
+@pytest.mark.parametrize("coupling", [False, True])
+def test_left_out_probabilities_doubt_the_wrong_labels(coupling):
+    features, labels = noisy_classes([20] * 4, 1, signal=0.5)
+    wrong = [3, 30, 55, 70]
+    labels[wrong] = (labels[wrong] + 1) % 4
+    model = KernelDiscriminant(coupling=coupling).fit(features, labels)
+    assert_allclose(model.left_out_proba_.sum(axis=1), 1)
+    assert sorted(np.argsort(model.left_out_proba_[np.arange(80), labels])[:4]) == wrong
+
+
+def test_a_class_that_is_one_group_is_still_learned():
+    model = KernelDiscriminant().fit(X, y, groups=y)
+    assert model.score(X, y) > 0.9 and np.isfinite(model.left_out_proba_).all()
+    with pytest.raises(ValueError, match="one group"):
+        model.fit(X, y, groups=np.ones(150))
+    with pytest.raises(ValueError, match="class 0 has zero weight"):
+        model.fit(X, y, sample_weight=y)
+
+
+def test_routed_groups_reach_the_splitter_and_the_discriminant():
+    with config_context(enable_metadata_routing=True):
+        options = {"cv": GroupKFold(3), "params": {"groups": np.arange(150) % 6}}
+        assert cross_val_score(KernelDiscriminant(), X, y, **options).mean() > 0.9
+
+
+@pytest.mark.parametrize(
+    "change", [{"coupling": True}, {"kernel": "rbf"}, {"degree": 2}, {"coef0": 9}, {"gamma": 1}]
+)
+def test_the_fitted_state_decides(change):
+    model = KernelDiscriminant("poly").fit(X, y)
+    expected = model.predict_proba(X)
+    assert_allclose(model.set_params(**change).predict_proba(X), expected)
