@@ -17,8 +17,8 @@ from tqdm import tqdm
 from sksegrec.cli.models import set_everywhere
 from sksegrec.cli.reading import unreadable
 from sksegrec.cli.text import cell, to_standard_output
-from sksegrec.core.cache import write_atomically
 from sksegrec.core.parallel import map_items
+from sksegrec.core.writing import write_atomically
 from sksegrec.datasets import list_image_files
 from sksegrec.persistence import load_model
 

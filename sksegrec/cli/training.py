@@ -10,7 +10,7 @@ from sksegrec.cli.evaluation import Evaluation, cross_validate, summary
 from sksegrec.cli.models import set_everywhere
 from sksegrec.cli.reading import on_readable_images
 from sksegrec.cli.text import note, printable, to_standard_output
-from sksegrec.core.cache import write_atomically
+from sksegrec.core.writing import write_atomically
 from sksegrec.datasets import make_objects
 from sksegrec.persistence import save_model
 from sksegrec.presets.boundaries import make_boundary_pipeline

@@ -3,6 +3,7 @@
 import hashlib
 import pickle
 import uuid
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -94,7 +95,7 @@ def cached(memory: Any, key: Callable[[], Any], compute: Callable[[], T]) -> T:
         return compute()
     name = fingerprint(_code_fingerprint(), key())
     path = folder / name[:2] / name
-    with suppress(FileNotFoundError):
+    with suppress(OSError):
         stored = memoryview(path.read_bytes())
         if xxh3_128(stored[_CHECKSUM_BYTES:]).digest() == stored[:_CHECKSUM_BYTES]:
             return pickle.loads(stored[_CHECKSUM_BYTES:])
@@ -102,16 +103,25 @@ def cached(memory: Any, key: Callable[[], Any], compute: Callable[[], T]) -> T:
     if fingerprint(_code_fingerprint(), key()) != name:  # A file was edited meanwhile.
         return result
     payload = pickle.dumps(result, protocol=5)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(path, xxh3_128(payload).digest() + payload)
+    try:
+        _store(folder, path, xxh3_128(payload).digest() + payload)
+    except OSError as error:
+        warnings.warn(f"Cannot write to the cache {str(folder)!r}: {error.strerror}.", stacklevel=1)
     return result
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    """Write a file so that readers see the old content or the new, never a part."""
-    temporary = path.with_name(f".{uuid.uuid4().hex}.part")
+def _store(folder: Path, path: Path, content: bytes) -> None:
+    """Entries hold pixels and are pickles, so only their owner may read or write them."""
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    if folder.stat().st_mode & 0o077:
+        folder.chmod(0o700)
+    path.parent.mkdir(0o700, exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex}.part")
     try:
-        temporary.write_bytes(content)
-        temporary.replace(path)
+        draft.touch(0o600)
+        draft.write_bytes(content)
+        # Windows cannot replace a file that is open. Its reader has found this same entry.
+        with suppress(PermissionError):
+            draft.replace(path)
     finally:
-        temporary.unlink(missing_ok=True)
+        draft.unlink(missing_ok=True)

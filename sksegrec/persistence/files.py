@@ -1,43 +1,32 @@
-"""The model file: a skops archive of plain data, plus a small header."""
+"""The model file: a zip archive of plain data, plus a small header."""
 
 import io
 import json
-import sys
 import zipfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from sksegrec.core.cache import write_atomically
+from sksegrec.core.writing import write_atomically
+from sksegrec.persistence.archive import read_content, read_skops_content, write_content
 from sksegrec.persistence.migrations import MIGRATIONS
+from sksegrec.persistence.plain import Flattener, Restorer
 
 FORMAT_VERSION = 2
 
 _HEADER = "sksegrec.json"
 
 
-@contextmanager
-def _without_unused_array_backends() -> Iterator[None]:
-    """Keep a listing of scikit-learn's classes from importing PyTorch and Dask, for seconds."""
-    unused = {"dask", "torch"} - sys.modules.keys()
-    hidden = [f"sklearn.externals.array_api_compat.{library}" for library in unused]
-    hidden = [name for name in hidden if name not in sys.modules]
-    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]  # None bars an import.
-    try:
-        yield
-    finally:
-        for name in hidden:
-            sys.modules.pop(name, None)
-
-
-@_without_unused_array_backends()
 def save_model(
-    model: Any, path: str | PathLike[str], *, custom_objects: Mapping[str, Any] | None = None
+    model: object,
+    path: str | PathLike[str],
+    *,
+    include_images: bool = False,
+    custom_objects: Mapping[str, object] | None = None,
 ) -> None:
-    """Write a model to a file that holds no pickle and no code.
+    """Write a model to a file that holds no pickle, no code and no training pictures.
 
     An existing file is replaced only once the new one is complete. ``memory`` is saved as None.
 
@@ -46,10 +35,17 @@ def save_model(
     model : estimator
         Any estimator, pipeline, search or ensemble made of sksegrec's and scikit-learn's classes.
     path : path
-        The file to write. The usual extension is ``.skops``.
+        The file to write. The usual extension is ``.sksegrec``.
+    include_images : bool, default=False
+        Keep the small copies of the training images that explanations are drawn on. Anyone with
+        the file can then see them. Predictions are the same either way.
     custom_objects : dict of str to object, default=None
         Names for your own functions, objects and classes in the model. Only the name is saved,
         and `load_model` needs it again. The attributes of a named class's instances are saved.
+
+    See Also
+    --------
+    load_model : Read the file.
 
     Examples
     --------
@@ -57,18 +53,14 @@ def save_model(
     >>> from sksegrec import KernelDiscriminant, save_model
     >>> model = KernelDiscriminant().fit([[0], [1], [8], [9]], ["low", "low", "high", "high"])
     >>> with tempfile.TemporaryDirectory() as folder:
-    ...     save_model(model, pathlib.Path(folder, "model.skops"))
+    ...     save_model(model, pathlib.Path(folder, "model.sksegrec"))
     """
-    import skops.io  # It imports all of scikit-learn.
-
-    from sksegrec.persistence.plain import Flattener
-
     if isinstance(model, str | PathLike):
         raise TypeError("save_model takes the model first and the path second.")
-    target = Path(path).expanduser().resolve()
+    target = Path(path).expanduser()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"No such folder: {str(target.parent)!r}")
-    flattener = Flattener(custom_objects or {})
+    flattener = Flattener(custom_objects or {}, include_images=include_images)
     content = {"model": flattener.flatten(model, "the model"), "objects": flattener.objects}
     header = {
         "format": FORMAT_VERSION,
@@ -76,15 +68,15 @@ def save_model(
         "custom_objects": sorted(flattener.needed),
     }
     buffer = io.BytesIO()
-    skops.io.dump(content, buffer)  # Compression saves a quarter, and takes five times as long.
-    with zipfile.ZipFile(buffer, "a") as archive:
+    # Compression would save a quarter, and take five times as long.
+    with zipfile.ZipFile(buffer, "w") as archive:
         archive.writestr(_HEADER, json.dumps(header))
-    write_atomically(target, buffer.getvalue())
+        write_content(archive, content)
+    write_atomically(target, buffer.getbuffer())
 
 
-@_without_unused_array_backends()
 def load_model(
-    path: str | PathLike[str], *, custom_objects: Mapping[str, Any] | None = None
+    path: str | PathLike[str], *, custom_objects: Mapping[str, object] | None = None
 ) -> Any:
     """Read a model that `save_model` wrote, in this release or an earlier one.
 
@@ -109,21 +101,21 @@ def load_model(
     >>> from sksegrec import KernelDiscriminant, load_model, save_model
     >>> model = KernelDiscriminant().fit([[0], [1], [8], [9]], ["low", "low", "high", "high"])
     >>> with tempfile.TemporaryDirectory() as folder:
-    ...     save_model(model, pathlib.Path(folder, "model.skops"))
-    ...     load_model(pathlib.Path(folder, "model.skops")).predict([[7]]).tolist()
+    ...     save_model(model, pathlib.Path(folder, "model.sksegrec"))
+    ...     load_model(pathlib.Path(folder, "model.sksegrec")).predict([[7]]).tolist()
     ['high']
     """
-    import skops.io
-
-    from sksegrec.persistence.plain import Restorer, trusted_types
-
     custom_objects = custom_objects or {}
     with Path(path).expanduser().open("rb") as file:
         try:
             header = _read_header(file)
             if missing := [name for name in header["custom_objects"] if name not in custom_objects]:
                 raise ValueError(f"it needs {missing} in load_model's custom_objects.")
-            content = skops.io.load(file, trusted=trusted_types(custom_objects))
+            with zipfile.ZipFile(file) as archive:
+                if header["format"] == 1:
+                    content = read_skops_content(archive, custom_objects)
+                else:
+                    content = read_content(archive)
             for format_version in range(header["format"], FORMAT_VERSION):
                 for migrate in MIGRATIONS[format_version]:
                     migrate(content["objects"])
@@ -132,6 +124,14 @@ def load_model(
             explained = isinstance(error, ValueError | TypeError)
             reason = error if explained else f"it is damaged ({error!r})."
             raise ValueError(f"Cannot load {str(path)!r}: {reason}") from error
+
+
+def is_model_file(path: Path) -> bool:
+    """Tell whether `save_model` wrote a file."""
+    if not zipfile.is_zipfile(path):
+        return False
+    with zipfile.ZipFile(path) as archive:
+        return _HEADER in archive.namelist()
 
 
 def _read_header(file: io.BufferedReader) -> dict[str, Any]:

@@ -1,72 +1,117 @@
-"""The classes and functions that a model file may name. Nothing else is ever looked up."""
+"""The classes and functions that a model file may name. Nothing else is ever looked up.
+
+A name is a package and an attribute, such as ``sklearn.SVC``, so modules can move. Modules are
+imported from the fixed lists here, and only until the name is found.
+"""
 
 import sys
-from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import is_dataclass
 from importlib import import_module
 from inspect import isclass, isfunction
-from typing import Any
 
-from sklearn.utils import all_estimators
+import numpy as np
+import sklearn
+from sklearn.base import BaseEstimator
 
+_OWN = import_module("sksegrec")
 _FUNCTION_MODULES = (
     "sksegrec.metrics",
     "sklearn.feature_selection",
     "sklearn.metrics",
-    "sklearn.metrics.pairwise",
+    "skimage.segmentation",
 )
-_SKLEARN_PARTS = {
-    "Bunch", "HalvingGridSearchCV", "HalvingRandomSearchCV", "MetadataRequest",
-    "MethodMetadataRequest", "_BinMapper", "_CalibratedClassifier", "_CurveScorer",
-    "_MultimetricScorer", "_PassthroughScorer", "_Scorer", "_SigmoidCalibration",
-    "_TemperatureScaling",
-}  # fmt: skip
+# What scikit-learn's estimators hold, besides other estimators and splitters.
+_PART_MODULES = (
+    "sklearn._loss",
+    "sklearn.calibration",
+    "sklearn.ensemble",
+    "sklearn.gaussian_process",
+    "sklearn.linear_model",
+    "sklearn.metrics._dist_metrics",
+    "sklearn.metrics._scorer",
+    "sklearn.neighbors",
+    "sklearn.neural_network",
+    "sklearn.tree._tree",
+    "sklearn.utils._metadata_requests",
+)
+_NOT_ESTIMATORS = {"datasets", "experimental", "externals"}
+_FIXED: dict[str, object] = {
+    **{f"builtins.{kind.__name__}": kind for kind in (bool, int, float, str, object)},
+    **{f"numpy.{kind.__name__}": kind for kind in np.sctypeDict.values()},
+    **{f"numpy.{f.__name__}": f for f in (np.mean, np.median, np.max, np.min, np.sum)},
+}
+_UFUNC_MODULES = {"numpy": "numpy", "scipy": "scipy.special"}
 
 
-def name_of(value: Any) -> str:
-    """Return the package and the name of a class or function, but not the modules between."""
-    return f"{value.__module__.partition('.')[0]}.{value.__name__}"
+def name_of(value: object) -> str | None:
+    """Return the name under which a class or function is saved, or None if it may not be."""
+    short = getattr(value, "__name__", None)
+    if not isinstance(short, str):
+        return None
+    own_package = str(getattr(value, "__module__", "")).partition(".")[0]
+    for package in _UFUNC_MODULES if isinstance(value, np.ufunc) else [own_package]:
+        meanings = _loaded(f"{package}.{short}")
+        if value in meanings and len(meanings) > 1:
+            raise TypeError(f"Several classes have the name {package}.{short}: {meanings}.")
+        if value in meanings:
+            return f"{package}.{short}"
+    return None
 
 
-def known_names() -> dict[str, set[Any]]:
-    """Return what each name stands for. A name with several meanings cannot be used."""
-    names = defaultdict(set)
-    for value in (*_own_classes(), *_sklearn_classes(), *_functions()):
-        names[name_of(value)].add(value)
-    return dict(names)
+def look_up(name: str) -> object:
+    """Return what a saved name stands for."""
+    imports = _import_one_by_one(*name.split(".", 1))
+    while not (meanings := _loaded(name)) and next(imports, None):
+        pass
+    if len(meanings) != 1:
+        raise ValueError(f"it names {name!r}, which this release does not know.")
+    return meanings[0]
 
 
-def _own_classes() -> Iterator[type]:
-    """Yield the public classes, and every estimator, dataclass and named tuple behind them."""
-    public = [_public(import_module(name)) for name in ("sksegrec", "sksegrec.datasets")]
-    yield from (value for values in public for value in values if isclass(value))
-    for cls in _loaded_classes("sksegrec"):
-        if is_dataclass(cls) or hasattr(cls, "_fields") or hasattr(cls, "get_params"):
-            yield cls
+def _import_one_by_one(package: str, short: str = "") -> Iterator[object]:
+    if package == "sksegrec":
+        # Its public class brings a model's other classes with it, so the rest is rarely needed.
+        for public in sorted(_OWN.__all__, key=lambda public: public != short):
+            yield getattr(_OWN, public)
+        yield from map(import_module, ("sksegrec.datasets", "sksegrec.metrics"))
+    elif package == "sklearn":
+        for module in ("pipeline", "model_selection", "svm", *sklearn.__all__):
+            if module not in _NOT_ESTIMATORS:
+                with suppress(ModuleNotFoundError):  # The list has a few functions too.
+                    yield import_module(f"sklearn.{module}")
+        yield import_module("sklearn.experimental.enable_halving_search_cv")
+        yield import_module("sklearn.experimental.enable_iterative_imputer")
+    elif package == "skimage":
+        yield import_module("skimage.segmentation")
+    elif package == "scipy":
+        yield import_module("scipy.special")
 
 
-def _sklearn_classes() -> Iterator[type]:
-    yield from (cls for _, cls in all_estimators())
-    import_module("sklearn.experimental.enable_halving_search_cv")
-    for cls in _loaded_classes("sklearn"):
-        if cls.__name__ in _SKLEARN_PARTS or hasattr(cls, "get_n_splits"):
-            yield cls
+def _loaded(name: str) -> list[object]:
+    """Return the allowed meanings of a name among the modules that are imported already."""
+    if name in _FIXED:
+        return [_FIXED[name]]
+    package, _, short = name.partition(".")
+    if package in _UFUNC_MODULES:
+        function = getattr(sys.modules.get(_UFUNC_MODULES[package]), short, None)
+        return [function] if isinstance(function, np.ufunc) else []
+    found = (
+        (home, getattr(module, "__dict__", {}).get(short))
+        for home, module in list(sys.modules.items())
+        if home.startswith(f"{package}.")
+    )
+    return [v for home, v in found if getattr(v, "__module__", None) == home and _allowed(v, home)]
 
 
-def _functions() -> Iterator[Any]:
-    for name in _FUNCTION_MODULES:
-        for value in _public(import_module(name)):
-            if isfunction(value) and value.__module__.startswith(name):
-                yield value
-
-
-def _public(module: Any) -> list[Any]:
-    names = getattr(module, "__all__", [name for name in vars(module) if name[0] != "_"])
-    return [getattr(module, name, None) for name in names]
-
-
-def _loaded_classes(package: str) -> Iterator[type]:
-    for name, module in list(sys.modules.items()):
-        if name.partition(".")[0] == package and module is not None:
-            yield from (v for v in vars(module).values() if isclass(v) and v.__module__ == name)
+def _allowed(value: object, home: str) -> bool:
+    if isfunction(value):
+        return home.startswith(_FUNCTION_MODULES) and not value.__name__.startswith("_")
+    if not isclass(value):
+        return False
+    is_estimator = issubclass(value, BaseEstimator) or hasattr(value, "get_n_splits")
+    if home.startswith("sksegrec."):
+        is_data = is_dataclass(value) or hasattr(value, "_fields")
+        return is_estimator or is_data or value.__name__ in _OWN.__all__
+    return home.startswith("sklearn.") and (is_estimator or home.startswith(_PART_MODULES))

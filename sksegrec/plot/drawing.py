@@ -86,6 +86,16 @@ def show(ax: Any, image: np.ndarray, title: str, *, faded: bool = False, **style
     return artist
 
 
+def show_bag(ax: Any, bag: StringBag, title: str) -> None:
+    """Draw a bag's faded image or, if it was saved without one, all its strings."""
+    if bag.image.size:
+        show(ax, bag.image, title, faded=True)
+    else:
+        show(ax, np.full((*bag.image.shape[:2], 3), 48, np.uint8), title)
+        strings = [string_points(bag, string) for string in range(len(bag.lengths))]
+        ax.add_collection(LineCollection(strings, colors="#9aa0a6", linewidths=0.7))
+
+
 def show_regions(ax: Any, image: np.ndarray, labels: np.ndarray, title: str) -> None:
     """Fill each region with its mean colour, and outline it."""
     flat = labels.ravel()

@@ -1,5 +1,6 @@
 """Displays of strings that match: one pair, and those that decided a class."""
 
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import Any, Self
 
@@ -9,7 +10,7 @@ from matplotlib.patches import ConnectionPatch
 
 from sksegrec.alignment.kernel import Alignment, AlignmentKernel
 from sksegrec.boundaries.bag import StringBag
-from sksegrec.plot.drawing import COLOURS, Display, draw_line, find_step, show, string_points
+from sksegrec.plot.drawing import COLOURS, Display, draw_line, find_step, show_bag, string_points
 from sksegrec.recognition.explanation import Explanation, explain
 
 
@@ -73,7 +74,7 @@ class AlignmentDisplay(Display):
         ends = []
         for side, bag in enumerate((self.first, self.second)):
             ends.append(bag.points[matches[:, side]])
-            show(axes[side], bag.image, titles[side], faded=True)
+            show_bag(axes[side], bag, titles[side])
             draw_line(axes[side], string_points(bag, strings[side]), "white", 1.5)
             axes[side].scatter(*ends[side].T, c=colours, s=42, edgecolors="black", zorder=3)
         for start, end, colour in zip(*ends, colours, strict=True):
@@ -86,6 +87,7 @@ class ExplanationDisplay(Display):
     """Why this class: an image beside the training outlines that spoke most for its class.
 
     Each training image has a colour, which marks the stretch that matched in both images.
+    A model that was saved without its pictures shows their outlines on a plain ground.
 
     Parameters
     ----------
@@ -125,10 +127,17 @@ class ExplanationDisplay(Display):
         label: Any = None,
         n_references: int = 3,
         training_names: Any = None,
+        training_images: Iterable[object] | None = None,
         ax: Any = None,
     ) -> Self:
         """Explain one image with a fitted boundary pipeline; see `sksegrec.explain`."""
-        explanation = explain(estimator, image, label=label, n_references=n_references)
+        explanation = explain(
+            estimator,
+            image,
+            label=label,
+            n_references=n_references,
+            training_images=training_images,
+        )
         return cls(explanation, training_names=training_names).plot(ax)
 
     def _n_panels(self) -> int:
@@ -136,7 +145,7 @@ class ExplanationDisplay(Display):
 
     def _draw(self, *axes: Any) -> None:
         bag, label, evidence = self.explanation
-        show(axes[0], bag.image, f"Why {label}?", faded=True)
+        show_bag(axes[0], bag, f"Why {label}?")
         axes[0].title.set(fontsize=13, fontweight="bold")
         # The strongest is widest and lowest, so that stretches which coincide all show.
         widths = np.linspace(min(3 * len(evidence) - 1, 11), 1.8, len(evidence))
@@ -144,7 +153,7 @@ class ExplanationDisplay(Display):
             ax, colour = axes[rank + 1], COLOURS[rank % len(COLOURS)]
             names = self.training_names
             name = f"Training image {index}" if names is None else list(names)[index]
-            show(ax, reference.image, f"{name}\nsupport {support:+.2f}", faded=True)
+            show_bag(ax, reference, f"{name}\nsupport {support:+.2f}")
             draw_line(ax, string_points(reference, strings[1]), "white", 0.8)
             theirs = _stretch(reference, strings[1], matches[:, 1])
             own = _stretch(bag, strings[0], matches[:, 0])

@@ -13,6 +13,7 @@ from sksegrec.plot.drawing import (
     draw_line,
     find_step,
     show,
+    show_bag,
     show_regions,
     string_points,
 )
@@ -111,7 +112,7 @@ class BoundaryStringsDisplay(Display):
     def _draw(self, *axes: Any) -> None:
         strings = range(len(self.bag.lengths))
         drawn = strings[: self.n_strings]
-        show(axes[0], self.bag.image, f"{len(drawn)} of {len(strings)} strings", faded=True)
+        show_bag(axes[0], self.bag, f"{len(drawn)} of {len(strings)} strings")
         for string in reversed(drawn):
             colour = COLOURS[string % len(COLOURS)]
             draw_line(axes[0], string_points(self.bag, string), colour, 1.2, marker="o", ms=2.5)

@@ -1,12 +1,18 @@
 """Which training outlines decided an image's class."""
 
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 from sklearn.pipeline import Pipeline
 
 from sksegrec.alignment.kernel import Alignment, AlignmentKernel
 from sksegrec.boundaries.bag import StringBag
+
+# A foreground step may choose other strings than it did in fit, so not all points come back.
+_LEAST_SHARED_POINTS = 0.2
 
 
 class Evidence(NamedTuple):
@@ -31,7 +37,12 @@ class Explanation(NamedTuple):
 
 
 def explain(
-    pipeline: Pipeline, image: Any, *, label: Any = None, n_references: int = 3
+    pipeline: Pipeline,
+    image: Any,
+    *,
+    label: Any = None,
+    n_references: int = 3,
+    training_images: Iterable[object] | None = None,
 ) -> Explanation:
     """Find the training images, and the outlines in them, that speak most for an image's class.
 
@@ -46,6 +57,10 @@ def explain(
         The class to explain. The default is the predicted one.
     n_references : int, default=3
         How many training images to return.
+    training_images : sequence, default=None
+        The ``X`` that the pipeline was fitted on, in the same order. A model that was saved
+        without its pictures takes them from here, reading only those it returns. Otherwise its
+        references have their outlines, and an ``image`` with no channels.
 
     Returns
     -------
@@ -91,4 +106,25 @@ def explain(
         )
         for reference in np.argsort(-support, kind="stable")[:n_references].tolist()
     ]
+    if training_images is not None:
+        images = list(training_images)
+        evidence = [_with_picture(piece, pipeline[:at], images) for piece in evidence]
     return Explanation(bags[0], label, evidence)
+
+
+def _with_picture(evidence: Evidence, earlier_steps: Pipeline, images: list[Any]) -> Evidence:
+    """Put a training image under its outlines, having checked that they were drawn on it."""
+    index, reference = evidence.training_index, evidence.reference
+    if index >= len(images):
+        raise ValueError(f"training_images has {len(images)} items, but no training image {index}.")
+    bag = earlier_steps.transform([images[index]])[0] if len(earlier_steps) else images[index]
+    distances, _ = KDTree(bag.points).query(reference.points)
+    if (
+        bag.image.shape[:2] != reference.image.shape[:2]
+        or np.mean(distances < 0.01) < _LEAST_SHARED_POINTS
+    ):
+        raise ValueError(
+            f"training_images[{index}] is not the image that the model was fitted on. Pass the "
+            "same images, in the same order."
+        )
+    return evidence._replace(reference=replace(reference, image=bag.image))

@@ -1,8 +1,10 @@
+import errno
 import os
 import runpy
 import subprocess
 import sys
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,7 +13,7 @@ from PIL import Image
 
 from sksegrec import load_image
 from sksegrec.core import cache
-from sksegrec.core.cache import cached, fingerprint, item_fingerprint, write_atomically
+from sksegrec.core.cache import cached, fingerprint, item_fingerprint
 from sksegrec.core.parallel import map_items
 
 calls = []
@@ -113,12 +115,32 @@ def test_errors_are_the_same_with_a_cache(tmp_path, name, error):
             run([tmp_path / name], memory)
 
 
-def test_failed_write_keeps_the_old_file_and_leaves_nothing(tmp_path):
-    write_atomically(path := tmp_path / "a", b"old")
-    with pytest.raises(TypeError):
-        write_atomically(path, "not bytes")
-    assert path.read_bytes() == b"old"
-    assert list(tmp_path.iterdir()) == [path]
+def test_entries_are_private(tmp_path):
+    (tmp_path / "sksegrec").mkdir(0o755)
+    run([np.ones((2, 2))], tmp_path)
+    (entry,) = entries(tmp_path)
+    assert {path.stat().st_mode & 0o077 for path in (entry, *entry.parents[:2])} == {0}
+
+
+@pytest.mark.parametrize("number", [errno.ENOSPC, errno.EROFS, errno.EACCES])
+def test_a_cache_that_cannot_be_written_loses_no_result(tmp_path, monkeypatch, number):
+    def refuse(path, content):
+        raise OSError(number, os.strerror(number))
+
+    monkeypatch.setattr(Path, "write_bytes", refuse)
+    with pytest.warns(UserWarning, match=f"{tmp_path.name}.*{os.strerror(number)}"):
+        assert run([np.ones((2, 2))], tmp_path) == ([255], 1)
+    assert not entries(tmp_path)
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_entry_that_a_reader_holds_open_on_windows(tmp_path, monkeypatch):
+    def in_use(path, target):
+        raise PermissionError(errno.EACCES, "Access is denied")
+
+    monkeypatch.setattr(Path, "replace", in_use)
+    assert run([np.ones((2, 2))], tmp_path) == ([255], 1)
+    assert not entries(tmp_path)
 
 
 def test_two_processes_at_once(tmp_path):

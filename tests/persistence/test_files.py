@@ -1,9 +1,11 @@
+import errno
 import json
 import os
 import pickle
 import subprocess
 import sys
 import zipfile
+from functools import partial
 from pathlib import Path
 
 import joblib
@@ -11,16 +13,28 @@ import numpy as np
 import pytest
 import skops.io
 from PIL import Image
+from scipy import sparse
+from scipy.special import expit
 from scipy.stats import loguniform
+from skimage.segmentation import slic
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.decomposition import KernelPCA
-from sklearn.ensemble import RandomForestClassifier, StackingClassifier, VotingClassifier
+from sklearn.ensemble import (
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+    StackingClassifier,
+    VotingClassifier,
+)
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.metrics.pairwise import laplacian_kernel
 from sklearn.model_selection import GridSearchCV, HalvingGridSearchCV, RandomizedSearchCV
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import SVC
+from sklearn.utils import all_estimators
 from skorch.callbacks import GradientNormClipping
 
 from sksegrec import (
@@ -37,7 +51,8 @@ from sksegrec import (
 from sksegrec.datasets import PerClassSplit, make_objects
 from sksegrec.metrics import equal_error_scorer
 from sksegrec.persistence import files
-from tests.persistence.write_fixtures import shrink, tiny_models
+from sksegrec.persistence.archive import read_content, write_content
+from tests.persistence.write_fixtures import FIXTURES, shrink, tiny_models
 
 X, y = make_objects(4, n_classes=2, size=40, return_X_y=True)
 NEW = make_objects(2, n_classes=2, size=40, random_state=1).images
@@ -62,11 +77,21 @@ def outputs(model, inputs):
     return getattr(model, method)(inputs)
 
 
+def content_of(path):
+    with zipfile.ZipFile(path) as archive:
+        return read_content(archive)
+
+
 def rewrite(path, content=None, **header):
-    """Replace a saved file's content or header fields."""
+    """Replace a saved file's content or header fields. Format 1 is written as 0.1.0 wrote it."""
+    content = content_of(path) if content is None else content
     with zipfile.ZipFile(path) as archive:
         header = json.loads(archive.read("sksegrec.json")) | header
-    skops.io.dump(skops.io.load(path) if content is None else content, path)
+    if header["format"] == 1:
+        skops.io.dump(content, path)
+    else:
+        with zipfile.ZipFile(path, "w") as archive:
+            write_content(archive, content)
     with zipfile.ZipFile(path, "a") as archive:
         archive.writestr("sksegrec.json", json.dumps(header))
 
@@ -125,7 +150,7 @@ def test_scikit_learn_wrappers_and_steps(name, path):
     assert repr(clone(loaded)) == repr(model)
     with zipfile.ZipFile(path) as archive:
         assert {Path(name).suffix for name in archive.namelist()} == {".json", ".npy"}
-        assert b"sksegrec.alignment" not in archive.read("schema.json")
+        assert b"sksegrec.alignment" not in archive.read("model.json")
 
 
 @pytest.mark.parametrize(
@@ -143,6 +168,42 @@ def test_parameters_of_many_kinds(model, path):
     loaded = load_model(path)
     np.testing.assert_array_equal(outputs(loaded, TABLE[0]), outputs(model, TABLE[0]))
     assert loaded.fit(*TABLE).predict(TABLE[0]).shape == (24,)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_every_classifier_of_scikit_learn(path):
+    table, labels = np.abs(TABLE[0]), np.arange(24) % 3
+    saved = []
+    for _, cls in all_estimators("classifier"):
+        try:
+            model = cls().fit(table, labels)
+        except (TypeError, ValueError):  # It needs another estimator.
+            continue
+        save_model(model, path)
+        np.testing.assert_array_equal(load_model(path).predict(table), model.predict(table))
+        saved.append(cls)
+    assert {KNeighborsClassifier, MLPClassifier, HistGradientBoostingClassifier} < set(saved)
+
+
+def test_values_of_many_kinds(path):
+    values = [
+        *(b"\0a", slice(1, None), float("inf"), np.float32(2), np.str_("a"), Path("a/b")),
+        *(np.dtype("u2"), np.float32, float, np.log1p, expit, np.mean, partial(slic, sigma=1)),
+        *(sparse.csc_matrix(np.eye(2)), sparse.csr_array(np.eye(2)), "\udce9"),
+    ]
+    generators = [np.random.default_rng(1), np.random.RandomState(1)]
+    save_model([values, generators], path)
+    loaded, loaded_generators = load_model(path)
+    assert repr(loaded) == repr(values)
+    assert [one.random() for one in loaded_generators] == [one.random() for one in generators]
+
+
+def test_a_format_1_file_with_more_than_plain_values(path):
+    save_model(SVC(), path)
+    content = content_of(path)
+    content["objects"][0]["state"]["random_state"] = np.random.RandomState(3)
+    rewrite(path, content, format=1)
+    assert load_model(path).random_state.rand() == np.random.RandomState(3).rand()
 
 
 def test_a_function_is_named_at_saving_and_supplied_at_loading(path):
@@ -176,7 +237,7 @@ class Centre(TransformerMixin, BaseEstimator):
 
 def test_instances_of_named_classes_keep_their_state(path):
     model = make_pipeline(Centre(), RandomForestClassifier(2)).fit(*TABLE)
-    custom = {"Centre": Centre, "Tree": type(model[1][0].tree_)}
+    custom = {"Centre": Centre}
     save_model(model, path, custom_objects=custom)
     loaded = load_model(path, custom_objects=custom)
     np.testing.assert_array_equal(outputs(loaded, TABLE[0]), outputs(model, TABLE[0]))
@@ -193,7 +254,7 @@ def test_the_cache_folder_is_neither_saved_nor_loaded(tmp_path, path):
     model = make_boundary_pipeline(memory=joblib.Memory(tmp_path / "cache"))
     save_model(model, path)
     assert model[0].memory is not None
-    content = skops.io.load(path)
+    content = content_of(path)
     assert "cache" not in repr(content)
     for row in content["objects"]:
         row["state"] |= {"memory": "elsewhere"} if "memory" in row["state"] else {}
@@ -208,13 +269,16 @@ def test_the_cache_folder_is_neither_saved_nor_loaded(tmp_path, path):
         (("name", "os.getcwd"), "does not know"),
         (("name", "sksegrec.write_atomically"), "does not know"),
         (("distribution", "describe", [], []), "unknown kind"),
+        (("name", "sklearn.fetch_openml"), "does not know"),
+        (("name", "numpy.load"), "does not know"),
+        (("compiled", "sklearn.accuracy_score", None, []), "compiled class"),
         (os.getcwd, "Untrusted"),
         (make_pipeline(SVC(), memory="elsewhere"), "outside the table"),
     ],
 )
 def test_a_file_cannot_name_other_code(value, message, path):
     save_model(KernelDiscriminant(), path)
-    rewrite(path, {"model": value, "objects": []})
+    rewrite(path, {"model": value, "objects": []}, format=2 if isinstance(value, tuple) else 1)
     with pytest.raises(ValueError, match=message):
         load_model(path)
 
@@ -226,7 +290,7 @@ def test_bad_files_get_their_cause(path):
     cases = [
         (path.read_bytes(), "newer sksegrec, '9.0'"),
         (whole[: len(whole) // 2], "truncated"),
-        (whole[:60] + bytes(20) + whole[80:], "damaged"),
+        (whole[:220] + bytes(20) + whole[240:], "damaged"),
         (b"", "empty"),
         (b"a,b\n", "not written by save_model"),
         (skops.io.dumps(SVC()), "not written by save_model"),
@@ -241,32 +305,35 @@ def test_bad_files_get_their_cause(path):
 def test_an_older_format_is_migrated(path, monkeypatch):
     save_model(KernelDiscriminant(), path)
     monkeypatch.setitem(
-        files.MIGRATIONS, files.FORMAT_VERSION, lambda rows: rows[0]["state"].update(degree=7)
+        files.MIGRATIONS, files.FORMAT_VERSION, [lambda rows: rows[0]["state"].update(degree=7)]
     )
     monkeypatch.setattr(files, "FORMAT_VERSION", files.FORMAT_VERSION + 1)
     assert load_model(path).degree == 7
 
 
 def test_a_failed_save_keeps_the_old_file(path, monkeypatch):
-    def fill_the_disk(self, content):
-        self.write_text("part")
-        raise OSError("No space left")
+    def fill_the_disk(descriptor):
+        raise OSError(errno.ENOSPC, "No space left")
 
     save_model(KernelDiscriminant(degree=5), path)
-    monkeypatch.setattr(Path, "write_bytes", fill_the_disk)
+    monkeypatch.setattr(os, "fsync", fill_the_disk)
     with pytest.raises(OSError, match="No space"):
         save_model(KernelDiscriminant(), path)
     assert load_model(path).degree == 5
     assert list(path.parent.iterdir()) == [path]
 
 
-def test_saving_and_loading_do_not_import_torch(tmp_path):
+def test_a_new_process_imports_only_what_the_model_needs(tmp_path):
+    unusual = make_pipeline(FunctionTransformer(expit), KNeighborsClassifier(), memory=None)
+    save_model([unusual.fit(*TABLE), RandomForestClassifier(2).fit(*TABLE)], tmp_path / "unusual")
     script = """if True:
         import sys
-        from sksegrec import KernelDiscriminant, load_model, save_model
-        save_model(KernelDiscriminant(), sys.argv[1])
-        load_model(sys.argv[1])
-        assert "torch" not in sys.modules
-        import sklearn.externals.array_api_compat.torch
+        from sksegrec import load_model, save_model
+        save_model(load_model(sys.argv[1]), "again")
+        load_model("again")
+        assert not {"skops", "sklearn.ensemble", "sksegrec.neural"} & set(sys.modules)
+        save_model(load_model("unusual"), "again")
+        assert not {"skops", "torch"} & set(sys.modules)
     """
-    subprocess.run([sys.executable, "-c", script, tmp_path / "model.skops"], check=True)
+    released = FIXTURES / "0.1.0" / "boundary-default.skops"
+    subprocess.run([sys.executable, "-c", script, released], cwd=tmp_path, check=True)

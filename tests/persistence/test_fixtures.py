@@ -4,7 +4,7 @@ import pytest
 import sksegrec
 from tests.persistence.write_fixtures import FIXTURES, public_estimators, tiny_models
 
-FILES = sorted(FIXTURES.glob("*/*.skops"))
+FILES = sorted([*FIXTURES.glob("*/*.skops"), *FIXTURES.glob("*/*.sksegrec")])
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")

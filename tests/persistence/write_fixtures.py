@@ -63,7 +63,7 @@ def main():
     np.save(folder / "images.npy", X[9:])
     for name, model in tiny_models().items():
         model.fit(X[:9], y[:9])
-        path = folder / f"{name}.skops"
+        path = folder / f"{name}.sksegrec"
         sksegrec.save_model(model, path)
         np.savez(path.with_suffix(".npz"), classes=model.classes_, proba=model.predict_proba(X[9:]))
         print(f"{path.name}: {path.stat().st_size // 1000} kB")
