@@ -11,6 +11,7 @@ import numpy as np
 from scipy.linalg import block_diag, circulant
 
 from sksegrec.boundaries import feature_maps
+from sksegrec.boundaries.channels import channel_levels
 from sksegrec.boundaries.feature_maps import ORIENTATIONS
 from sksegrec.boundaries.polar import PolarGrid, pool, shape_contexts
 from sksegrec.core.jit import compiled
@@ -65,6 +66,7 @@ _CUES = {
         oriented=True,
         family="stroke",
     ),
+    "channels": _Cue(PolarGrid((16.0,), centre=2.0), channel_levels, family="channels"),
     "shape_context": _Cue(_PAPER_GRID),
     "gabor": _Cue(_PAPER_GRID, feature_maps.gabor_energy),
     "grey": _Cue(_PAPER_GRID, feature_maps.grey),

@@ -1,5 +1,6 @@
 """The estimator that turns segmentations into strings of descriptors."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar, Self
@@ -18,42 +19,50 @@ from sksegrec.boundaries.objectness import (
     objectness_at,
     read_scene,
 )
-from sksegrec.boundaries.own_masks import boundary_levels_of, is_masked_image, read_label_maps
 from sksegrec.boundaries.tracing import Curve, central_circle, sample_curve, trace_curves
 from sksegrec.core.base import (
     EXECUTION_CONSTRAINTS,
+    CacheFolder,
     RaggedTransformer,
     StrOptions,
+    all_or_nothing,
     execution,
     integer_from,
     real_from,
 )
-from sksegrec.core.images import load_working_image
+from sksegrec.core.images import Item
 from sksegrec.core.inputs import check_images, check_records, record_type_of
+from sksegrec.core.masks import marks_objects
 from sksegrec.core.parallel import map_records
 from sksegrec.core.ragged import Ragged
-from sksegrec.segmentation.ensemble import WORKING_SIZE, SegmentationEnsemble, Segmentations
+from sksegrec.segmentation.ensemble import SegmentationEnsemble, Segmentations
 from sksegrec.segmentation.features import blur
+
+#: Aligning an image takes memory in the square of its points.
+MAX_POINTS = 8192
+MAX_STRINGS_A_SPACING = 256
 
 
 class BoundaryStringExtractor(RaggedTransformer):
     """Trace the boundaries of each image's segments, and describe points along them.
 
-    Takes the output of `SegmentationEnsemble`; or plain images, which get the default ensemble;
-    or ``(image, mask)`` pairs, where a mask is a boolean array, a label map, a stack of either,
-    or a picture file. Nothing is learned across images.
+    Takes the output of `SegmentationEnsemble`. Plain images and ``(image, mask)`` pairs go through
+    a default one; a mask is a boolean array, a label map, a stack of either, or a picture file.
 
     Parameters
     ----------
     descriptors : "default", "paper", callable, or a sequence of cues, default="default"
-        "default" is ``("gradient", "coarse_gradient", "colour", "stroke")``, and "paper" is
-        ``("shape_context", "gabor", "grey")``. A callable takes the (H, W, 3) float working image
-        and returns a dense (h, w, C) map that covers it, at any resolution. A map of up to 32
-        channels is pooled over a polar grid round each point; a wider one is read at the point.
+        "default" is ``("gradient", "coarse_gradient", "colour", "stroke")``, with ``"channels"``
+        added for anything but photographs, and "paper" is ``("shape_context", "gabor", "grey")``.
+        A callable takes the (H, W, 3) float working image and returns a dense (h, w, C) map that
+        covers it, at any resolution. A map of up to 32 channels is pooled over a polar grid round
+        each point; a wider one is read at the point.
     max_strings : int, default=24
-        The most salient strings are kept, up to this many an image.
+        The most salient strings are kept, up to this many an image; at most 256 times
+        ``spacing``.
     spacing : float, default=8
-        Distance between points, in working pixels. A string has at most 256 points.
+        Distance between points, in working pixels. A string has at most 256 points, and an
+        image with more than 8,192 is refused.
     min_length : float, default=24
         Shorter boundaries are dropped, in working pixels.
     max_overlap : float, default=0.9
@@ -115,7 +124,7 @@ class BoundaryStringExtractor(RaggedTransformer):
         frame: str = "upright",
         image_shape: tuple[int, ...] | None = None,
         n_jobs: int | None = None,
-        memory: Any = None,
+        memory: CacheFolder = None,
         verbose: int = 0,
     ) -> None:
         self.descriptors = descriptors
@@ -131,12 +140,19 @@ class BoundaryStringExtractor(RaggedTransformer):
         self.memory = memory
         self.verbose = verbose
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Check the parameters and the form of ``X``."""
+        """Check the parameters and the form of ``X``, and fit the ensemble on plain images."""
         self._validate_params()
         resolve_cues(self.descriptors)
-        self._check_input(X, reset=True)
-        self.ensemble_ = SegmentationEnsemble().fit([np.zeros((2, 2))])
+        if self.max_strings > MAX_STRINGS_A_SPACING * self.spacing:
+            raise ValueError(
+                f"max_strings={self.max_strings} at spacing={self.spacing} is past the limit of "
+                f"{MAX_STRINGS_A_SPACING} times the spacing. Raise spacing or lower max_strings."
+            )
+        items = self._check_input(X, reset=True)
+        images = [np.zeros((2, 2))] if isinstance(items, Ragged) else items
+        self.ensemble_ = SegmentationEnsemble().fit(images)
         return self
 
     def transform(self, X: Any) -> Ragged[StringBag]:
@@ -144,6 +160,7 @@ class BoundaryStringExtractor(RaggedTransformer):
         check_is_fitted(self)
         recipe = _Recipe(
             cues=resolve_cues(self.descriptors),
+            adds_channels=self.descriptors == "default",
             max_strings=self.max_strings,
             spacing=self.spacing,
             min_length=self.min_length,
@@ -152,11 +169,11 @@ class BoundaryStringExtractor(RaggedTransformer):
             background_weight=float(self.background_weight),
             frame=self.frame,
         )
-        extract = partial(_extract, recipe, self.ensemble_.segmenter())
+        extract = partial(_extract, recipe, self.ensemble_.segmentation_function())
         items = self._check_input(X, reset=False)
         return map_records(extract, items, StringBag, **execution(self, "Describing"))
 
-    def _check_input(self, X: Any, *, reset: bool) -> Any:
+    def _check_input(self, X: Any, *, reset: bool) -> Ragged[Segmentations] | list[Item]:
         if record_type_of(X) is Segmentations:
             return check_records(self, X, Segmentations, None, reset=reset)
         return check_images(self, X, reset=reset, image_shape=self.image_shape)
@@ -165,6 +182,7 @@ class BoundaryStringExtractor(RaggedTransformer):
 @dataclass(frozen=True)
 class _Recipe:
     cues: tuple[Any, ...]
+    adds_channels: bool
     max_strings: int
     spacing: float
     min_length: float
@@ -174,69 +192,64 @@ class _Recipe:
     frame: str
 
 
-def _extract(recipe: _Recipe, segment: Any, item: Any) -> StringBag:
-    if is_masked_image(item):
-        image, original_shape = load_working_image(item[0], WORKING_SIZE)
-        label_maps = read_label_maps(item[1], original_shape, image.shape)
-        levels = boundary_levels_of(label_maps)
-        object_map = halved(np.any(label_maps, axis=0).astype(np.float32))
-        masks = [
-            (source, (labels == label).view(np.uint8))
-            for source, labels in enumerate(label_maps)
-            for label in range(1, int(labels.max()) + 1)
-        ]
-    else:
-        item = item if isinstance(item, Segmentations) else segment(item)
-        image, original_shape, levels = item.image, item.original_shape, item.boundary_levels
-        object_map = expit(read_scene(image).log_odds)
-        n_stable = max(1, int((item.stability >= recipe.min_stability).sum()))
-        masks = [
-            (source, _smooth_mask(item.labels[source], mode))
-            for source in range(n_stable)
-            for mode in range(item.n_modes[source])
-        ]
+def _extract(
+    recipe: _Recipe, segment: Callable[[Item], Segmentations], item: Item | Segmentations
+) -> StringBag:
+    segmented = item if isinstance(item, Segmentations) else segment(item)
     curves = trace_curves(
-        masks,
-        levels,
+        _segment_masks(segmented, recipe.min_stability),
+        segmented.boundary_levels,
         max_curves=recipe.max_strings,
         min_length=recipe.min_length,
         max_overlap=recipe.max_overlap,
     )
-    return _describe_curves(
-        recipe,
-        curves or [central_circle(image.shape)],
-        image,
-        np.array(original_shape),
-        levels,
-        object_map,
-    )
+    return _describe_curves(recipe, curves or [central_circle(segmented.image.shape)], segmented)
 
 
-def _smooth_mask(labels: np.ndarray, mode: int) -> np.ndarray:
-    return (blur((labels == mode) * np.uint8(255), 1.5) > 127).view(np.uint8)
+def _segment_masks(
+    segmented: Segmentations, min_stability: float
+) -> Iterator[tuple[int, np.ndarray]]:
+    for source in range(max(1, int((segmented.stability >= min_stability).sum()))):
+        labels = segmented.labels[source]
+        for mode in range(segmented.n_modes[source]):
+            if segmented.is_own:
+                yield source, (labels == mode + 1).view(np.uint8)
+            else:
+                yield source, (blur((labels == mode) * np.uint8(255), 1.5) > 127).view(np.uint8)
 
 
-def _describe_curves(
-    recipe: _Recipe,
-    curves: list[Curve],
-    image: np.ndarray,
-    original_shape: np.ndarray,
-    levels: np.ndarray,
-    object_map: np.ndarray,
-) -> StringBag:
+def _object_map(segmented: Segmentations) -> np.ndarray:
+    """Return the objectness at half the resolution: the user's objects, or else the prior."""
+    if segmented.is_own and (masks := [m for m in segmented.labels if marks_objects(m)]):
+        return halved(np.any(masks, axis=0).astype(np.float32))
+    return expit(read_scene(segmented.image).log_odds)
+
+
+def _describe_curves(recipe: _Recipe, curves: list[Curve], segmented: Segmentations) -> StringBag:
+    image, levels, object_map = segmented.image, segmented.boundary_levels, _object_map(segmented)
     strings = [sample_curve(c, image.shape, recipe.spacing, MAX_STRING_POINTS) for c in curves]
     lengths = np.array([len(string) for string in strings])
+    if lengths.sum() > MAX_POINTS:
+        raise ValueError(
+            f"Its strings have {lengths.sum()} points; the limit is {MAX_POINTS}. Raise spacing or "
+            "lower max_strings."
+        )
     closed = np.array([curve.closed for curve in curves])
     points = np.concatenate(strings)
     positions, frames = _positions_and_frames(points, object_map, recipe.frame)
     sites = Sites(points.view(np.complex64).ravel(), frames, lengths, closed)
     emphasis = emphasis_map(object_map, recipe.background_weight)
-    described = (describe(cue, image, levels, emphasis, sites) for cue in recipe.cues)
+    channels = segmented.channels if segmented.channels.size else image
+    cues = recipe.cues + ("channels",) * (recipe.adds_channels and channels is not image)
+    described = (
+        describe(cue, channels if cue == "channels" else image, levels, emphasis, sites)
+        for cue in cues
+    )
     names, codes, scales = zip(*((name, *quantise(part)) for name, part in described), strict=True)
     outlines = [cv2.approxPolyDP(curve.outline, 0.5, True).reshape(-1, 2) for curve in curves]
     return StringBag(
         image=image,
-        original_shape=original_shape,
+        original_shape=segmented.original_shape,
         lengths=lengths,
         closed=closed,
         salience=np.array([curve.salience for curve in curves]),

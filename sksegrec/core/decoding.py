@@ -1,58 +1,53 @@
-"""Decode files and PIL images into arrays, as stored, with their EXIF orientation."""
+"""Decode files, PIL images and arrays into their values, as stored."""
 
 import io
 import os
 import struct
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, TypeAlias, TypeGuard
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 from PIL import ExifTags, Image, UnidentifiedImageError
 
+from sksegrec.core.pixels import Decoded, check_size, from_array, strips
 from sksegrec.core.resample import working_shape
+from sksegrec.core.tiff import RAW_ADVICE, Stack, decode_tiff
 
-#: Above the 200 megapixels of the largest phone cameras.
-MAX_PIXELS = 210_000_000
+FilePath: TypeAlias = str | os.PathLike[str]
+Source: TypeAlias = FilePath | Image.Image | ArrayLike
 
-_STRIP_PIXELS = 2**16
+_PHOTO_FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "GIF")
+#: Pillow's names. Some of its other readers start outside programs, as EPS does Ghostscript.
+FORMATS = (*_PHOTO_FORMATS, "PPM", "JPEG2000", "AVIF", "HEIF", "PSD", "QOI", "PCX", "TGA")
+
 _DRAFT_MARGIN = 2
 _DRAFT_FROM_PIXELS = 2_000_000
+_TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_RAW_STARTS = (b"IIRO", b"IIRS", b"MMOR", b"IIU\0", b"FUJIFILM", b"II*\0\x10\0\0\0CR")
 _HEIF_BRANDS = (b"ftyphe", b"ftypmif1", b"ftypmsf1")
-_PHOTO_FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "GIF")
-_DECODING_ERRORS = (OSError, ValueError, SyntaxError, EOFError, struct.error)
+# The codecs behind tifffile raise RuntimeError, and a damaged directory of tags LookupError.
+_DECODING_ERRORS = (
+    *(OSError, ValueError, SyntaxError, EOFError, struct.error),
+    *(RuntimeError, LookupError),
+)
 _pillow_lock = threading.RLock()
 
 
-class Decoded(NamedTuple):
-    """Pixels before orientation. A draft has fewer of them than ``shape``, the (H, W) stored."""
-
-    pixels: np.ndarray
-    shape: tuple[int, ...]
-    orientation: int = 1
-
-
-def check_size(height: int, width: int) -> None:
-    """Refuse an image that is empty or too large."""
-    if height * width == 0:
-        raise ValueError(f"The image is empty: {width}x{height} pixels.")
-    if height * width > MAX_PIXELS:
-        raise ValueError(f"{width}x{height} is above the limit of {MAX_PIXELS:,} pixels.")
-
-
-def strips(height: int, width: int) -> Iterator[slice]:
-    """Yield runs of rows that fit the processor's cache, so that no temporary is image-sized."""
-    step = max(_STRIP_PIXELS // width, 1)
-    return (slice(top, min(top + step, height)) for top in range(0, height, step))
+def is_path(source: object) -> TypeGuard[FilePath]:
+    """Tell whether an image is given by its file name."""
+    return isinstance(source, str | os.PathLike)
 
 
 def looks_like_image(path: Path) -> bool:
     """Tell from a file's header whether it holds a photograph, decodable or not."""
     with path.open("rb") as file:
-        if file.read(12)[4:].startswith(_HEIF_BRANDS):
+        header = file.read(12)
+        if header.startswith(_TIFF_STARTS) or header[4:].startswith(_HEIF_BRANDS):
             return True
         with suppress(*_DECODING_ERRORS), _without_pillow_limit():
             Image.open(file, formats=_PHOTO_FORMATS)
@@ -60,42 +55,50 @@ def looks_like_image(path: Path) -> bool:
     return False
 
 
-def decode_file(path: Any, size: int | None) -> Decoded:
-    """Decode a file; a large JPEG only as finely as a working image of ``size`` needs."""
-    try:
-        # Given a name, Pillow maps the file, and that scrambles a TIFF stored on its side.
-        with Path(path).open("rb") as file, ExitStack() as stack:
-            image = _open(file)
-            width, height = image.size
-            check_size(height, width)
-            if size is not None and width * height > _DRAFT_FROM_PIXELS:
-                image.draft(None, working_shape((width, height), size * _DRAFT_MARGIN))
-            if image.format == "TIFF" and width * height > _pillow_limit():
-                stack.enter_context(_without_pillow_limit())  # It is checked again on loading.
-            pixels, orientation = _decode(image)
-    except FileNotFoundError:
-        raise FileNotFoundError(f"No such image file: {os.fspath(path)!r}") from None
-    except _DECODING_ERRORS as error:
-        raise ValueError(f"Cannot read {os.fspath(path)!r}: {error}") from error
-    return Decoded(pixels, (height, width), orientation)
+def decode(
+    source: Source,
+    *,
+    size: int | None = None,
+    stack: Stack = "refuse",
+    n_channels: int | None = None,
+    indices: bool = False,
+) -> Decoded:
+    """Decode any source; a large JPEG only as finely as a working image of ``size`` needs.
+
+    With ``indices``, a palette image gives its indices and its palette in place of its colours.
+    """
+    if is_path(source):
+        with _naming(repr(os.fspath(source))), Path(source).open("rb") as file:
+            return _checked(_decode_file(file, size, stack, indices))
+    if isinstance(source, Image.Image):
+        return decode_pil(source, stack, indices)
+    return _checked(from_array(source, n_channels))
 
 
-def decode_pil(image: Any) -> Decoded:
+def decode_pil(image: Image.Image, stack: Stack = "mean", indices: bool = False) -> Decoded:
     """Decode a PIL image, which may not have read its file yet."""
-    name = getattr(image, "filename", "")
     # The lock also keeps two threads from loading one image at once.
-    with _without_pillow_limit():
-        try:
-            check_size(image.height, image.width)
-            if getattr(image, "tile", None) and image.fp is None:
+    with _naming(f"the PIL image {getattr(image, 'filename', '')!r}"), _without_pillow_limit():
+        check_size(image.height, image.width)
+        if getattr(image, "tile", None):
+            if (file := getattr(image, "fp", None)) is None:
                 raise ValueError("its file was closed before it was loaded. Pass the path instead.")
-            image.filename = ""  # As in decode_file.
-            pixels, orientation = _decode(image)
-        except _DECODING_ERRORS as error:
-            raise ValueError(f"Cannot read the PIL image {name!r}: {error}") from error
-        finally:
-            image.filename = name
-    return Decoded(pixels, pixels.shape[:2], orientation)
+            if image.format not in (*FORMATS, "MPO"):
+                raise ValueError(f"{image.format} is not read unless you call load() first.")
+            if image.tell() == 0 and (image.format == "TIFF" or _may_be_deep(image)):
+                file.seek(0)  # Loading would lose channels or bits for good.
+                return _checked(_decode_file(io.BytesIO(file.read()), None, stack, indices))
+        return _checked(_from_pillow(image, indices))
+
+
+@contextmanager
+def _naming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError:
+        raise FileNotFoundError(f"No such image file: {name}") from None
+    except _DECODING_ERRORS as error:
+        raise ValueError(f"Cannot read {name}: {error}") from error
 
 
 @contextmanager
@@ -109,73 +112,94 @@ def _without_pillow_limit() -> Iterator[None]:
             Image.MAX_IMAGE_PIXELS = limit
 
 
-def _pillow_limit() -> int:
-    with _pillow_lock:
-        return Image.MAX_IMAGE_PIXELS or MAX_PIXELS
+def _checked(decoded: Decoded) -> Decoded:
+    pixels = decoded.pixels
+    if pixels.dtype.kind == "f" and not np.isfinite([pixels.min(), pixels.max()]).all():
+        raise ValueError("The image contains NaN or infinity.")
+    return decoded
 
 
-def _open(file: io.BufferedReader) -> Image.Image:
+def _decode_file(file: IO[bytes], size: int | None, stack: Stack, indices: bool) -> Decoded:
     header = file.read(12)
+    file.seek(0)
+    if header.startswith(_RAW_STARTS) or header[4:].startswith(b"ftypcrx"):
+        raise ValueError(RAW_ADVICE)
+    if header.startswith(b"\x93NUMPY"):
+        return from_array(np.load(file, allow_pickle=False))
+    if header.startswith(_TIFF_STARTS):
+        if decoded := decode_tiff(file, stack):
+            return decoded
+        with _without_pillow_limit():  # A TIFF is checked again on loading.
+            return _from_pillow(_open(file, header), indices)
+    image = _open(file, header)
+    width, height = image.size
+    if size is not None and width * height > _DRAFT_FROM_PIXELS:
+        image.draft(None, working_shape((width, height), size * _DRAFT_MARGIN))
+    decoded = _deep_colour(image, file) if _may_be_deep(image) else _from_pillow(image, indices)
+    return decoded._replace(shape=(height, width))
+
+
+def _open(file: IO[bytes], header: bytes) -> Image.Image:
     with suppress(UnidentifiedImageError), _without_pillow_limit():
-        return Image.open(file)
+        Image.init()
+        image = Image.open(file, formats=[name for name in FORMATS if name in Image.OPEN])
+        check_size(image.height, image.width)
+        return image
     if header[4:].startswith(_HEIF_BRANDS):
         raise ValueError(
             "it is a HEIC image. Convert it to JPEG, or install pillow-heif and call "
             "pillow_heif.register_heif_opener()."
         )
-    if header.startswith((b"II", b"MM")):
-        raise ValueError(
-            "it is a damaged TIFF or an unsupported kind (camera raw, floating-point colour, "
-            "multispectral). Save it with 8 or 16 bits a channel, or pass it as an array."
-        )
-    raise ValueError("it is damaged or in no known image format." if header else "it is empty.")
+    known = ", ".join(FORMATS)
+    raise ValueError(f"it is damaged, or is none of {known}." if header else "it is empty.")
 
 
-def _decode(image: Any) -> tuple[np.ndarray, int]:
-    pixels = _deep_colour(image) if _has_deep_colour(image) else _pixels(image)
-    if image.format == "TIFF":  # Both decoders have turned it upright.
-        return pixels, 1
-    with suppress(*_DECODING_ERRORS):  # Damaged metadata does not spoil the pixels.
-        # A PNG's own getexif would load the image, and lose its deep colour for good.
-        orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
-        if orientation in range(2, 9):
-            return pixels, int(orientation)
-    return pixels, 1
-
-
-def _pixels(image: Any) -> np.ndarray:
+def _from_pillow(image: Image.Image, indices: bool) -> Decoded:
     image.load()
-    if image.mode in ("I", "F") or image.mode.startswith("I;"):
+    palette, has_alpha = None, image.has_transparency_data
+    if indices and image.mode == "P":
+        swatch = image.crop((0, 0, 256, 1))
+        swatch.frombytes(bytes(range(256)))
+        pixels, palette = np.asarray(image), np.asarray(swatch.convert("RGBA"))[0]
+    elif image.mode in ("I", "F") or image.mode.startswith("I;"):
         pixels = np.asarray(image)
-        # Pillow turns a white-is-zero TIFF the right way round only up to 8 bits.
-        tags = getattr(image, "tag_v2", {})
-        inverted = tags.get(ExifTags.Base.PhotometricInterpretation) == 0
-        return ~pixels if inverted and pixels.dtype.kind == "u" else pixels
-    mode = "L" if image.mode in ("1", "L", "LA", "La") else "RGB"
-    mode += "A" if image.has_transparency_data else ""
-    pixels = np.empty((image.height, image.width, len(mode)), np.uint8)
-    for rows in strips(image.height, image.width):
-        strip = image.crop((0, rows.start, image.width, rows.stop))
-        pixels[rows] = np.atleast_3d(strip if strip.mode == mode else strip.convert(mode))
-    return pixels
+        if has_alpha:
+            pixels = np.dstack([pixels, (pixels != image.info["transparency"]) * np.uint16(65535)])
+    else:
+        mode = ("L" if image.mode in ("1", "L", "LA", "La") else "RGB") + "A" * has_alpha
+        pixels = np.empty((image.height, image.width, len(mode)), np.uint8)
+        for rows in strips(image.height, image.width):
+            strip = image.crop((0, rows.start, image.width, rows.stop))
+            pixels[rows] = np.atleast_3d(
+                np.asarray(strip if strip.mode == mode else strip.convert(mode))
+            )
+    pixels = np.atleast_3d(pixels)
+    return Decoded(pixels, pixels.shape[:2], has_alpha, _orientation(image), palette)
 
 
-def _has_deep_colour(image: Any) -> bool:
-    """Tell whether Pillow is about to keep only the high byte, which ruins 12-bit data."""
-    if image.format not in ("PNG", "TIFF") or not image.tile or image.mode not in ("RGB", "RGBA"):
+def _orientation(image: Image.Image) -> int:
+    with suppress(*_DECODING_ERRORS):  # Damaged metadata does not spoil the pixels.
+        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+        if orientation in range(2, 9) and image.format != "TIFF":  # Loading turns a TIFF upright.
+            return int(orientation)
+    return 1
+
+
+def _may_be_deep(image: Image.Image) -> bool:
+    """Tell whether Pillow may keep only eight bits of a colour, which ruins 12-bit data."""
+    if image.mode not in ("RGB", "RGBA") or image.format not in ("PNG", "PPM", "JPEG2000"):
         return False
-    if image.format == "PNG":
-        return ";16" in image.tile[0][3]
-    deep = 16 in image.tag_v2.get(ExifTags.Base.BitsPerSample, ())
-    if deep and image.tag_v2.get(ExifTags.Base.PlanarConfiguration) == 2:
-        raise ValueError("16-bit colour in separate planes is unsupported. Save it interleaved.")
-    return deep and image.tell() == 0 and not image.tile[0][3][0].startswith("RGBa")
+    *_, arguments = vars(image)["tile"][0]
+    if image.format == "PPM":  # Its arguments end with the largest value, unless that is 255.
+        return isinstance(arguments[-1], int) and arguments[-1] > 255
+    return image.format == "JPEG2000" or ";16" in arguments
 
 
-def _deep_colour(image: Any) -> np.ndarray:
-    image.fp.seek(0)
-    pixels = cv2.imdecode(np.frombuffer(image.fp.read(), np.uint8), cv2.IMREAD_UNCHANGED)
+def _deep_colour(image: Image.Image, file: IO[bytes]) -> Decoded:
+    file.seek(0)
+    pixels = cv2.imdecode(np.frombuffer(file.read(), np.uint8), cv2.IMREAD_UNCHANGED)
     if pixels is None:
         raise ValueError("it is truncated or damaged.")
-    with_alpha = image.has_transparency_data and pixels.shape[2] == 4
-    return cv2.cvtColor(pixels, cv2.COLOR_BGRA2RGBA if with_alpha else cv2.COLOR_BGR2RGB, pixels)
+    has_alpha = image.has_transparency_data and pixels.shape[2] == 4
+    pixels = cv2.cvtColor(pixels, cv2.COLOR_BGRA2RGBA if has_alpha else cv2.COLOR_BGR2RGB, pixels)
+    return Decoded(pixels, pixels.shape[:2], has_alpha, _orientation(image))

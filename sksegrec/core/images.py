@@ -1,34 +1,257 @@
-"""Turn a path, a PIL image or an array into upright RGB pixels."""
+"""Turn a path, a PIL image or an array into upright pixels on a known scale."""
 
-import math
-import os
-import reprlib
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from statistics import mode
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 from PIL import Image
 
-from sksegrec.core.decoding import Decoded, check_size, decode_file, decode_pil, strips
-from sksegrec.core.resample import DARKEST_PEAK, resample, working_shape
+from sksegrec.core.composite import composite
+from sksegrec.core.decoding import Source, decode, is_path
+from sksegrec.core.intensity import (
+    IntensityScale,
+    Spread,
+    fractions,
+    nominal_bytes,
+    nominal_range,
+    without_strays,
+)
+from sksegrec.core.photographs import Kind, are_photographs, kind_of
+from sksegrec.core.pixels import Decoded, Measurement, upright
+from sksegrec.core.resample import resample, working_shape
+from sksegrec.core.tiff import Stack
+from sksegrec.core.transparency import if_translucent, laid_on, looks_like_alpha
 
-_WHITE_LEVELS = (255, 4095, 65535)
-# Interpolation leaves floats a little outside their range; that must not change the scale.
-_OVERSHOOT = 0.3
+#: An image, or an ``(image, mask)`` pair.
+Item: TypeAlias = Source | tuple[Source, Source]
+Intensity: TypeAlias = str | tuple[float, float]
+
+_SAMPLED_IMAGES = 48
+_ENOUGH_PHOTOGRAPHS = 2
+_SAMPLE_SIZE = 128
 
 
-def load_image(source: Any) -> np.ndarray:
-    """Read an image as upright RGB floats.
+class WorkingImage(NamedTuple):
+    """An upright image at working size, as uint8. For photographs ``channels`` is ``rgb``."""
+
+    channels: np.ndarray
+    rgb: np.ndarray
+    original_shape: tuple[int, int]
+
+
+@dataclass(frozen=True)
+class ImageReader:
+    """How the images of one set are read. The default reads ordinary photographs.
+
+    Attributes
+    ----------
+    n_channels : int
+        The channels of every image, alpha aside. Where it is 3, grey is repeated.
+    scale : IntensityScale or None
+        The scale of the whole set, or None if each image has its own nominal range.
+    last_channel : {"auto", "alpha", "data"}
+        What the last of two or four channels is.
+    stack : str or int
+        What becomes of a z-stack or a time series.
+    ground : int or None
+        The grey behind cut-outs. None takes white, unless that would hide the outline.
+    """
+
+    n_channels: int = 3
+    scale: IntensityScale | None = None
+    last_channel: str = "auto"
+    stack: Stack = "refuse"
+    ground: int | None = None
+
+    @classmethod
+    def fit(
+        cls,
+        items: Sequence[Item],
+        *,
+        intensity: Intensity = "auto",
+        last_channel: str = "auto",
+        stack: Stack = "refuse",
+    ) -> Self:
+        """Learn from a bounded sample of the items. Bad ones are left for `read` to report."""
+        reader = cls(last_channel=last_channel, stack=stack)
+        return reader._learned(reader._sample(items), intensity)
+
+    @property
+    def reads_photographs(self) -> bool:
+        """Whether an image's RGB view holds all that there is, and brightness is incidental."""
+        return self.scale is None and self.n_channels == 3
+
+    def read(self, source: Source, size: int, *, enlarge: bool = True) -> WorkingImage:
+        """Return an image with about ``size ** 2`` pixels, or fewer if it is not to be enlarged."""
+        decoded = decode(source, size=size, stack=self.stack, n_channels=self.n_channels)
+        return self._working_image(decoded, size, enlarge)
+
+    def _working_image(self, decoded: Decoded, size: int, enlarge: bool) -> WorkingImage:
+        values, alpha = self._values_and_alpha(decoded)
+        if self.scale is not None:
+            values = self.scale.apply(_with_channels(values, self.n_channels))
+        pixels = (
+            nominal_bytes(values)
+            if alpha is None
+            else laid_on(values, alpha, self.ground, np.uint8)
+        )
+        shape = working_shape(decoded.shape, size)
+        if not enlarge and np.prod(shape) > np.prod(decoded.shape):
+            shape = max(decoded.shape[0], 2), max(decoded.shape[1], 2)
+        # Resampling commutes with orientation, so only the small image needs turning.
+        small = upright(resample(pixels, shape, brighten=self.scale is None), decoded.orientation)
+        channels = np.ascontiguousarray(_with_channels(small, self.n_channels))
+        return WorkingImage(channels, composite(channels), decoded.upright_shape)
+
+    def _values_and_alpha(self, decoded: Decoded) -> tuple[np.ndarray, np.ndarray | None]:
+        count = decoded.pixels.shape[2]
+        if decoded.has_alpha is None and count == self.n_channels:
+            decoded = decoded._replace(has_alpha=False)
+        elif decoded.has_alpha is None and decoded.pixels.dtype == np.uint8:
+            decoded = decoded._replace(has_alpha=count in (2, 4))
+        values, alpha = split_alpha(decoded, self.last_channel)
+        if values.shape[2] != self.n_channels and not {values.shape[2], self.n_channels} <= {1, 3}:
+            expected = "1 or 3" if self.n_channels in (1, 3) else self.n_channels
+            raise ValueError(
+                f"The image has {values.shape[2]} channel(s), but those seen in fit had "
+                f"{expected}. If X is one image, pass [image]; last_channel settles what is alpha."
+            )
+        return values, alpha
+
+    def _sample(self, items: Sequence[Item]) -> Iterator[tuple[Decoded, bool]]:
+        """Yield decoded images from all over the set, and whether each is a `Measurement`."""
+        for index in np.random.default_rng(0).permutation(len(items))[:_SAMPLED_IMAGES]:
+            source, _ = split_item(items[index])
+            with suppress(FileNotFoundError, TypeError, ValueError):
+                decoded = decode(source, size=_SAMPLE_SIZE, stack=self.stack)
+                yield decoded, isinstance(source, Measurement)
+
+    def _learned(self, sample: Iterable[tuple[Decoded, bool]], intensity: Intensity) -> Self:
+        looks: list[_Look] = []
+        for decoded, is_measurement in sample:
+            looks.append(_look_at(decoded, self.last_channel, is_measurement))
+            plain = all(look.is_plain_photograph for look in looks)
+            if plain and len(looks) == _ENOUGH_PHOTOGRAPHS and intensity in ("auto", "per_image"):
+                return self
+        if not looks:
+            return self
+        count = _common_channel_count(looks)
+        kinds = [look.kind for look in looks]
+        if count not in (1, 3):
+            kinds = [Kind.MEASURED]
+        if intensity == "per_image" or (intensity == "auto" and are_photographs(kinds)):
+            return replace(self, n_channels=3 if count == 1 else count)
+        if isinstance(intensity, str):
+            scale = IntensityScale.fit(_spreads(looks, count))
+        else:
+            scale = IntensityScale((float(intensity[0]),) * count, (float(intensity[1]),) * count)
+        return replace(self, n_channels=count, scale=scale)
+
+
+class _Look(NamedTuple):
+    """What one image of the sample shows. ``spread`` includes a channel only guessed as alpha."""
+
+    kind: Kind
+    n_channels: int
+    spread: Spread
+    is_bytes: bool
+
+    @property
+    def is_plain_photograph(self) -> bool:
+        return self.is_bytes and self.kind is Kind.BRIGHT and self.n_channels == len(self.spread[0])
+
+
+def _look_at(decoded: Decoded, last_channel: str, is_measurement: bool) -> _Look:
+    values, _ = split_alpha(decoded, last_channel)
+    guessed = decoded.has_alpha is None and last_channel == "auto"
+    kind = Kind.MEASURED if is_measurement else kind_of(values)
+    spread = Spread.of(decoded.pixels if guessed else values)
+    return _Look(kind, values.shape[2], spread, values.dtype == np.uint8)
+
+
+def _common_channel_count(looks: list[_Look]) -> int:
+    """Return the commonest count. In doubt a channel is data, since that loses nothing."""
+    counts = [look.n_channels for look in looks]
+    stored = mode(len(look.spread.low) for look in looks)
+    count = stored if counts.count(stored) >= len(looks) / 5 else mode(counts)
+    return 3 if count == 1 and 3 in counts else count
+
+
+def _spreads(looks: list[_Look], count: int) -> list[Spread]:
+    """Return the spreads of the images with ``count`` channels; of mixed types, the deeper ones."""
+    fitting = [
+        look
+        for look in looks
+        if len(look.spread.low) == count or look.n_channels in (count, 1 if count == 3 else count)
+    ]
+    spreads = []
+    for look in [look for look in fitting if not look.is_bytes] or fitting:
+        used = count if len(look.spread.low) == count else look.n_channels
+        spreads.append(Spread(*(np.resize(part[:used], count) for part in look.spread)))
+    return spreads
+
+
+def split_alpha(decoded: Decoded, last_channel: str) -> tuple[np.ndarray, np.ndarray | None]:
+    """Return the values, and the alpha channel if it hides any of them."""
+    pixels, has_alpha = decoded.pixels, decoded.has_alpha
+    if last_channel != "auto":
+        has_alpha = last_channel == "alpha" and pixels.shape[2] in (2, 4)
+    elif has_alpha is None:
+        has_alpha = looks_like_alpha(pixels)
+    return (pixels[:, :, :-1], if_translucent(pixels[:, :, -1:])) if has_alpha else (pixels, None)
+
+
+def _with_channels(values: np.ndarray, count: int) -> np.ndarray:
+    """Repeat grey as RGB, or average RGB to grey."""
+    if values.shape[2] == count:
+        return values
+    if count == 3:
+        return np.repeat(values, 3, axis=2)
+    return values.mean(axis=2, keepdims=True).astype(values.dtype)
+
+
+def split_item(item: Item) -> tuple[Source, Source | None]:
+    """Return the image and the mask of an ``(image, mask)`` pair, or the image and None."""
+    if isinstance(item, tuple | list) and len(item) == 2:
+        image, mask = item
+        if is_path(image) or isinstance(image, Image.Image) or getattr(image, "ndim", 0) >= 2:
+            return image, mask
+    return item, None  # type: ignore[return-value]
+
+
+def load_working_image(
+    source: Source, size: int, *, stack: Stack = "refuse"
+) -> tuple[np.ndarray, tuple[int, int]]:
+    """Return one image's uint8 RGB view on its own scale, and its upright (height, width)."""
+    decoded = decode(split_item(source)[0], size=size, stack=stack)
+    reader = ImageReader()._learned([(decoded, False)], "auto")
+    return reader._working_image(decoded, size, enlarge=True)[1:]
+
+
+def load_image(
+    source: Source, *, last_channel: str = "auto", stack: Stack = "refuse"
+) -> np.ndarray:
+    """Read one image as upright floats, at its full size.
 
     Parameters
     ----------
     source : path, PIL image or array of shape (H, W), (H, W, C) or (C, H, W)
-        The image. Transparency is laid over white, and EXIF orientation is applied. White is the
-        first of 1 (for floats and booleans), 255, 4095 and 65535 that holds the largest value.
+        The image. EXIF orientation is applied, and a cut-out is laid over white, or over a grey if
+        its rim is white. White is the first of 1 (for floats and booleans), 255, 4095 and 65535
+        that holds the largest value. A measurement loses its hot pixels, and is stretched if it
+        fills under an eighth of that range.
+    last_channel : {"auto", "alpha", "data"}, default="auto"
+        What the last of two or four channels is. "auto" asks the file, or else the values.
+    stack : {"refuse", "max", "mean", "channels", "first_page"} or int, default="refuse"
+        What becomes of a TIFF's z or time axis; an integer chooses one plane.
 
     Returns
     -------
-    ndarray of shape (H, W, 3), float32
-        Values in [0, 1].
+    ndarray of shape (H, W, C), float32
+        Values in [0, 1]. Grey is repeated as RGB.
 
     Examples
     --------
@@ -36,108 +259,26 @@ def load_image(source: Any) -> np.ndarray:
     >>> from sksegrec import load_image
     >>> load_image(np.full((2, 4), 255, dtype=np.uint8)).shape
     (2, 4, 3)
+    >>> load_image(np.zeros((20, 30, 5), dtype=np.uint16)).shape
+    (20, 30, 5)
     """
-    pixels, _, orientation = _read(source, None)
-    return _upright_rgb(_opaque(pixels, np.float32), orientation)
+    return full_image(decode(source, stack=stack), last_channel)
 
 
-def load_working_image(source: Any, size: int) -> tuple[np.ndarray, tuple[int, int]]:
-    """Return uint8 RGB of about ``size ** 2`` pixels, and the upright original (height, width)."""
-    pixels, (height, width), orientation = _read(source, size)
-    small = resample(_opaque(pixels, np.uint8), working_shape((height, width), size))
-    # Resampling commutes with orientation, so only the small image needs turning.
-    return _upright_rgb(small, orientation), (width, height) if orientation > 4 else (height, width)
+def full_image(decoded: Decoded, last_channel: str) -> np.ndarray:
+    """Return what `load_image` does, for an image that is decoded already."""
+    values, alpha = split_alpha(decoded, last_channel)
+    image = fractions(*_own_range(values))
+    image = image if alpha is None else laid_on(image, alpha, None, np.float32)
+    image = upright(image, decoded.orientation)
+    return np.repeat(image, 3, axis=2) if image.shape[2] == 1 else np.ascontiguousarray(image)
 
 
-def is_path(source: Any) -> bool:
-    """Tell whether an image is given by its file name."""
-    return isinstance(source, str | os.PathLike)
-
-
-def _read(source: Any, size: int | None) -> Decoded:
-    """Return the source's (H, W, C) pixels, with 1 to 4 channels of any numeric type."""
-    if is_path(source) or isinstance(source, Image.Image):
-        decoded = decode_file(source, size) if is_path(source) else decode_pil(source)
-        if decoded.pixels.dtype.kind == "f" and not np.isfinite(decoded.pixels).all():
-            raise ValueError(f"{source!r} contains NaN or infinity.")
-        return decoded._replace(pixels=np.atleast_3d(decoded.pixels))
-    array = np.asarray(source)
-    if array.ndim == 0 or array.dtype.kind not in "buif":
-        got = f"an array of {array.dtype}" if array.ndim else reprlib.repr(source)
-        raise TypeError(f"An image must be a path, a PIL image or an array of numbers; got {got}.")
-    if array.ndim == 2:
-        array = array[:, :, None]
-    if array.ndim == 3 and array.shape[2] > 4 and array.shape[0] in (1, 3, 4):
-        array = np.moveaxis(array, 0, 2)
-    if array.ndim != 3 or not 1 <= array.shape[2] <= 4:
-        raise ValueError(
-            f"An image must have shape (H, W) or (H, W, C) with 1 to 4 channels; got {array.shape}."
-        )
-    check_size(*array.shape[:2])
-    return Decoded(array, array.shape[:2])
-
-
-def _upright_rgb(pixels: np.ndarray, orientation: int) -> np.ndarray:
-    if orientation > 4:
-        pixels = pixels.swapaxes(0, 1)
-    if orientation in (2, 3, 6, 7):
-        pixels = pixels[:, ::-1]
-    if orientation in (3, 4, 7, 8):
-        pixels = pixels[::-1]
-    return np.repeat(pixels, 3, axis=2) if pixels.shape[2] == 1 else np.ascontiguousarray(pixels)
-
-
-def _opaque(pixels: np.ndarray, dtype: type) -> np.ndarray:
-    """Return grey or RGB over white, as float32 in [0, 1] or as uint8."""
-    n_colours = 1 if pixels.shape[2] < 3 else 3
-    colour, alpha = pixels[:, :, :n_colours], pixels[:, :, n_colours:]
-    opaque = _range(alpha, is_alpha=True)[1] if alpha.size else 0
-    translucent = alpha.size > 0 and alpha.min() < opaque
-    if pixels.dtype == dtype == np.uint8 and not translucent:
-        return colour
-    black, white = _range(colour, brighten=dtype == np.uint8 and not translucent)
-    out: np.ndarray = np.empty(colour.shape, dtype)
-    for rows in strips(*colour.shape[:2]):
-        values = _scaled(colour[rows], black, white)
-        if translucent:
-            cover = _scaled(alpha[rows], 0, opaque)
-            values *= cover
-            values += 1 - cover
-        if dtype == np.uint8:
-            np.rint(np.multiply(values, 255, out=values), out=values)
-        out[rows] = values
-    return out
-
-
-def _scaled(values: np.ndarray, black: float, white: float) -> np.ndarray:
-    """Map black to 0 and white to 1."""
-    scaled = values.astype(np.result_type(values.dtype, np.float32), order="C")
-    if black:
-        scaled -= black
-    scaled /= white - black
-    return scaled.clip(0, 1, out=scaled).astype(np.float32, copy=False)
-
-
-def _range(
-    values: np.ndarray, *, is_alpha: bool = False, brighten: bool = False
-) -> tuple[float, float]:
-    """Return the values that stand for black and for white."""
-    if values.dtype == np.uint8:
-        return 0, 255
-    low, high = float(values.min()), float(values.max())
-    if not math.isfinite(high - low):
-        raise ValueError("The image contains NaN or infinity.")
-    is_integer = values.dtype.kind in "ui"
-    slack = 0 if is_integer else _OVERSHOOT
-    if low < -slack * high and not is_alpha:  # Standardised data has no fixed black or white.
-        return (low, high) if high > low else (0, 1)
-    levels = _WHITE_LEVELS if is_integer else (1, *_WHITE_LEVELS)
-    white = next((level for level in levels if high <= level * (1 + slack)), high)
-    if is_integer and white in _WHITE_LEVELS[1:]:
-        padding = int(white) >> 8  # 8-bit data that was shifted left never reaches these bits.
-        white -= 0 if int(np.bitwise_or.reduce(values, axis=None)) & padding else padding
-    peak = 255 * high / white
-    if brighten and 1e-9 < peak < DARKEST_PEAK:
-        # Rounding to 8 bits would flatten a dark image. A power of two changes nothing else.
-        white /= 2 ** math.floor(math.log2(DARKEST_PEAK / peak))
-    return 0, white
+def _own_range(values: np.ndarray) -> tuple[np.ndarray, float, float]:
+    """Return the values, repaired if they are a measurement's, and their black and white."""
+    if kind_of(values) is not Kind.MEASURED:
+        return values, *nominal_range(values)
+    values = without_strays(values, *Spread.of(values)[:2])
+    (black, white), low, high = nominal_range(values), float(values.min()), float(values.max())
+    stretch = high > low and (high > white or high - low < (white - black) / 8)
+    return (values, low, high) if stretch else (values, black, white)

@@ -6,18 +6,21 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from PIL import Image
 from scipy import sparse
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
-from sksegrec.core.images import is_path
+from sksegrec.core.decoding import is_path
+from sksegrec.core.images import Item, split_item
 from sksegrec.core.ragged import R, Ragged, Record
 
 
 def check_images(
-    estimator: Any, X: Any, *, reset: bool, image_shape: tuple[int, ...] | None = None
-) -> list[Any]:
-    """Return one source an image. Files are opened later, by the worker that needs them."""
+    estimator: BaseEstimator, X: Any, *, reset: bool, image_shape: tuple[int, ...] | None = None
+) -> list[Item]:
+    """Return each image's source, or its (image, mask) pair. No file is opened."""
     name = type(estimator).__name__
     if found := record_type_of(X):
         raise TypeError(f"{name} takes images, but got the output of {found.made_by}.")
@@ -43,15 +46,14 @@ def check_images(
     return list(table.reshape(len(table), *(image_shape or (1, -1))))
 
 
-def _listed_images(estimator: Any, X: Any, reset: bool) -> list[Any]:
+def _listed_images(estimator: BaseEstimator, X: Any, reset: bool) -> list[Item]:
     if hasattr(X, "columns"):
-        X = np.asarray(X)
+        mask_first = "mask" in str(next(iter(X.columns), "")).lower()
+        X = np.asarray(X)[:, :: -1 if mask_first else 1]
     shape = tuple(getattr(X, "shape", ()))
     if len(shape) == 2:
-        if shape[1] != 1:
-            raise ValueError(f"Expected one column of images or paths; got {shape[1]}.")
-        X = X[:, 0]
-    if len(shape) == 3 and shape[2] in (1, 3, 4):
+        X = [_item_of(*row) for row in _one_or_two_columns(X)]
+    if len(shape) == 3 and shape[2] <= 4:
         raise ValueError(
             f"An array of shape {shape} looks like a single image, not a stack. Pass [image]."
         )
@@ -62,8 +64,23 @@ def _listed_images(estimator: Any, X: Any, reset: bool) -> list[Any]:
     return images
 
 
+def _one_or_two_columns(table: np.ndarray) -> np.ndarray:
+    if table.shape[1] not in (1, 2) or _holds_numbers(pd.Series(table[:, -1]).dropna()):
+        raise ValueError(
+            "Expected one column of images or paths, and at most one of masks; got "
+            f"{table.shape[1]} columns. Select them, as in table[['path', 'mask']]."
+        )
+    return table
+
+
+def _item_of(image: Any, mask: Any = None) -> Item:
+    """Pair an image with its mask, unless that cell is empty."""
+    is_empty = pd.api.types.is_scalar(mask) and (pd.isna(mask) or mask == "")
+    return image if is_empty or split_item((image, mask))[1] is None else (image, mask)
+
+
 def check_records(
-    estimator: Any,
+    estimator: BaseEstimator,
     X: Any,
     record_type: type[R],
     from_row: Callable[[np.ndarray], R] | None,
@@ -78,6 +95,11 @@ def check_records(
         _forget_table(estimator, reset)
         return X if isinstance(X, Ragged) else Ragged(X)
     if found is None and from_row is not None and _is_table(X):
+        if not reset and not hasattr(estimator, "n_features_in_"):
+            raise ValueError(
+                f"{type(estimator).__name__} was fitted on the output of {record_type.made_by}, "
+                "but got a 2-D array. For a single grey image, pass [image] to the whole pipeline."
+            )
         return Ragged(from_row(row) for row in _check_table(estimator, X, reset))
     got = f"the output of {found.made_by}" if found else "images or other raw input"
     raise TypeError(
@@ -127,7 +149,7 @@ def _holds_numbers(items: Any) -> bool:
     )
 
 
-def _check_table(estimator: Any, X: Any, reset: bool) -> np.ndarray:
+def _check_table(estimator: BaseEstimator, X: Any, reset: bool) -> np.ndarray:
     table = validate_data(estimator, X, reset=reset, dtype="numeric", ensure_all_finite=False)
     finite = np.isfinite(table).all(axis=1)
     if not finite.all():
@@ -135,7 +157,7 @@ def _check_table(estimator: Any, X: Any, reset: bool) -> np.ndarray:
     return table
 
 
-def _forget_table(estimator: Any, reset: bool) -> None:
+def _forget_table(estimator: BaseEstimator, reset: bool) -> None:
     if reset:
         vars(estimator).pop("n_features_in_", None)
         vars(estimator).pop("feature_names_in_", None)

@@ -22,16 +22,16 @@ def working_shape(shape: tuple[int, ...], size: int) -> tuple[int, int]:
     return side(shape[0], shape[1]), side(shape[1], shape[0])
 
 
-def resample(pixels: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+def resample(pixels: np.ndarray, shape: tuple[int, int], *, brighten: bool = True) -> np.ndarray:
     """Resize uint8 (H, W, C) pixels with an antialiasing triangle filter.
 
-    A very dark image is brightened until its peak is mid-grey, so that rounding keeps its detail.
+    ``brighten`` lifts a dark image's peak to mid-grey, so that rounding keeps its detail.
     """
     if not pixels.flags.c_contiguous:  # NumPy copies whole channels far faster than short pixels.
         channels, pixels = np.moveaxis(pixels, 2, 0), np.empty(pixels.shape, np.uint8)
         for index, channel in enumerate(channels):
             pixels[:, :, index] = channel
-    peak = int(pixels.max())
+    peak = int(pixels.max()) if brighten else 0
     gain = DARKEST_PEAK / peak if 0 < peak < DARKEST_PEAK else 1.0
     rows = pixels.reshape(len(pixels), -1)
     rows.flags.writeable = False  # One compiled version serves both kinds of array.

@@ -9,12 +9,24 @@ import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from sksegrec.core.base import EXECUTION_CONSTRAINTS, RaggedTransformer, StrOptions, integer_from
-from sksegrec.core.images import load_working_image
+from sksegrec.core.base import (
+    EXECUTION_CONSTRAINTS,
+    CacheFolder,
+    RaggedTransformer,
+    StrOptions,
+    all_or_nothing,
+    integer_from,
+)
+from sksegrec.core.images import ImageReader, Intensity, Item, split_item
 from sksegrec.core.inputs import check_images
+from sksegrec.core.masks import read_label_map
 from sksegrec.core.parallel import map_records
 from sksegrec.core.ragged import Ragged
+from sksegrec.core.reading_parameters import READING_CONSTRAINTS, fit_reader
+from sksegrec.core.tiff import Stack
+from sksegrec.segmentation.segmenters import Segmenter, check_segmenter, run_segmenter
 from sksegrec.trees.adjacency import as_dag, as_forest
+from sksegrec.trees.channels import channel_label_names, label_channels
 from sksegrec.trees.graph import Graph
 from sksegrec.trees.growing import Homogeneity, grow, inverse_variance, number_nodes, touching_pairs
 from sksegrec.trees.labels import (
@@ -24,7 +36,7 @@ from sksegrec.trees.labels import (
     label_nodes,
     measure_regions,
 )
-from sksegrec.trees.leaves import count_clusters, find_leaves
+from sksegrec.trees.leaves import cluster_colors, count_clusters, find_leaves
 
 _CONVERSIONS = {"lab": cv2.COLOR_RGB2Lab, "luv": cv2.COLOR_RGB2Luv, "ycrcb": cv2.COLOR_RGB2YCrCb}
 _POSES = [(turns, step) for turns in range(4) for step in (1, -1)]
@@ -35,7 +47,10 @@ class MRTBuilder(RaggedTransformer):
 
     The leaves are the connected regions of a k-means clustering of the colours. Each further level
     merges homogeneous groups of adjacent regions, up to a root that covers the image [1]_.
-    Nothing is random and nothing is learned.
+    Nothing is random, and only the intensity scale is learned.
+
+    The segments of an ``(image, labels)`` pair are its leaves. A mask of one object only cuts the
+    clusters along its outline.
 
     Parameters
     ----------
@@ -46,7 +61,8 @@ class MRTBuilder(RaggedTransformer):
         The node labels. ``"position_free"`` has size, shape, colour and texture, which a flip or a
         quarter turn leaves unchanged. ``"paper"`` adds the barycentre, the bounding box, moments
         and the texture's direction. ``"full"`` adds waves of the barycentre's coordinates and
-        gradient histograms around it.
+        gradient histograms around it. For anything but photographs, each set also has mixtures of
+        every channel's mean and spread.
     size : int, default=128
         Images are resized to about ``size ** 2`` pixels, keeping their proportions.
     color_space : {"lab", "luv", "ycrcb", "rgb"}, default="lab"
@@ -65,6 +81,17 @@ class MRTBuilder(RaggedTransformer):
         Give a region that merges with nothing a new node at the next level, as the paper does.
     max_regions : int, default=None
         For a DAG or a forest, growing stops below this many regions. None means K.
+    segmenter : {"slic", "felzenszwalb", "watershed"} or callable, default=None
+        Find the leaves with this in place of k-means. A callable takes the (H, W, C) float working
+        image, with grey repeated as RGB, and returns (H, W) labels.
+    intensity : {"auto", "shared", "per_image"} or (float, float), default="auto"
+        "shared" learns one scale for the whole set, so that differences in brightness count.
+        "per_image" scales each image alone. "auto" does that for ordinary photographs only. A pair
+        gives the values of black and white.
+    last_channel : {"auto", "alpha", "data"}, default="auto"
+        What the last of two or four channels is. "auto" asks the file, or else the values.
+    stack : {"refuse", "max", "mean", "channels", "first_page"} or int, default="refuse"
+        What becomes of a TIFF's z or time axis; an integer chooses one plane.
     image_shape : tuple of int, default=None
         The shape of each row of a 2-D array of flattened images.
     n_jobs : int, default=None
@@ -80,6 +107,8 @@ class MRTBuilder(RaggedTransformer):
         The columns of each graph's ``node_labels``.
     edge_label_names_ : list of str
         The columns of each graph's ``edge_labels``.
+    reader_ : ImageReader
+        The number of channels and the intensity scale seen in ``fit``.
     n_features_in_ : int
         The width of the rows seen in ``fit``, if it got a 2-D array.
 
@@ -109,6 +138,8 @@ class MRTBuilder(RaggedTransformer):
         "homogeneity": [StrOptions({"inverse_variance"}), callable],
         "repeat_unmerged": ["boolean"],
         "max_regions": [integer_from(2, 256), None],
+        "segmenter": [str, callable, None],
+        **READING_CONSTRAINTS,
         "image_shape": [tuple, list, None],
         **EXECUTION_CONSTRAINTS,
     }
@@ -126,9 +157,13 @@ class MRTBuilder(RaggedTransformer):
         homogeneity: str | Homogeneity = "inverse_variance",
         repeat_unmerged: bool = False,
         max_regions: int | None = None,
+        segmenter: Segmenter | None = None,
+        intensity: Intensity = "auto",
+        last_channel: str = "auto",
+        stack: Stack = "refuse",
         image_shape: tuple[int, ...] | None = None,
         n_jobs: int | None = None,
-        memory: Any = None,
+        memory: CacheFolder = None,
         verbose: int = 0,
     ) -> None:
         self.structure = structure
@@ -141,17 +176,27 @@ class MRTBuilder(RaggedTransformer):
         self.homogeneity = homogeneity
         self.repeat_unmerged = repeat_unmerged
         self.max_regions = max_regions
+        self.segmenter = segmenter
+        self.intensity = intensity
+        self.last_channel = last_channel
+        self.stack = stack
         self.image_shape = image_shape
         self.n_jobs = n_jobs
         self.memory = memory
         self.verbose = verbose
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Check the parameters and the kind of input; no image is read."""
+        """Learn the channels and the intensity scale of the images ``X``."""
         self._validate_params()
         _cluster_range(self.n_clusters)
-        check_images(self, X, reset=True, image_shape=self.image_shape)
+        if self.segmenter is not None:
+            check_segmenter(self.segmenter)
+        items = check_images(self, X, reset=True, image_shape=self.image_shape)
+        self.reader_ = fit_reader(self, items)
         self.node_label_names_ = list(NODE_LABELS[self.labels])
+        if not self.reader_.reads_photographs:
+            self.node_label_names_ += channel_label_names(self.reader_.n_channels)
         self.edge_label_names_ = list(EDGE_LABELS)
         return self
 
@@ -159,8 +204,9 @@ class MRTBuilder(RaggedTransformer):
         """Return one `Graph` an image; ``np.asarray`` of the result holds the roots' labels."""
         check_is_fitted(self)
         images = check_images(self, X, reset=False, image_shape=self.image_shape)
-        settings = self.get_params(deep=False)
-        del settings["image_shape"]
+        settings = self.get_params(deep=False) | {"reader": self.reader_}
+        for name in ("image_shape", *READING_CONSTRAINTS):
+            del settings[name]
         execution = {name: settings.pop(name) for name in EXECUTION_CONSTRAINTS}
         return map_records(partial(_build, **settings), images, Graph, label="Trees", **execution)
 
@@ -184,26 +230,38 @@ def _cluster_range(n_clusters: Any) -> tuple[int, int]:
 
 
 def _build(
-    source: Any,
+    item: Item,
     *,
+    reader: ImageReader,
+    segmenter: Segmenter | None,
     structure: str,
     labels: str,
     size: int,
     color_space: str,
-    n_clusters: Any,
+    n_clusters: int | tuple[int, int],
     min_region_size: int,
     max_group_size: int,
-    homogeneity: Any,
+    homogeneity: str | Homogeneity,
     repeat_unmerged: bool,
     max_regions: int | None,
 ) -> Graph:
-    upright, shape = load_working_image(source, size)
+    source, mask = split_item(item)
+    channels, upright, shape = image = reader.read(source, size)
+    own = None
+    if mask is not None:
+        own = read_label_map(mask, shape, upright.shape)
+    elif segmenter is not None:
+        own = run_segmenter(segmenter, image)
     # All eight flips and turns of an image are segmented in one pose, so even ties fall alike.
     turns, step = min(_POSES, key=lambda pose: _pose_key(upright, *pose))
     posed = np.ascontiguousarray(np.rot90(upright, turns)[::step])
     colors = _convert(posed, color_space)
     k = count_clusters(colors, *_cluster_range(n_clusters))
-    leaves = find_leaves(colors, k, min_region_size)
+    own = None if own is None else np.rot90(own, turns)[::step]
+    if own is None or (mask is not None and own.max() <= 1):
+        leaves = find_leaves(colors, cluster_colors(colors, k), min_region_size, inside=own)
+    else:
+        leaves = find_leaves(colors, own, min_region_size)
     score = homogeneity if callable(homogeneity) else inverse_variance
     stop = max_group_size if structure == "tree" else max_regions or max(k, 2)
     rounds = grow(colors, leaves, max_group_size, score, stop)
@@ -227,8 +285,11 @@ def _build(
     rgb, leaves = (posed, leaves) if labels == "position_free" else (upright, leaf_map)
     grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
     measures = measure_regions(_convert(rgb, color_space), grey, leaves, parents)
+    node_labels = label_nodes(measures, grey, labels)
+    if not reader.reads_photographs:
+        node_labels = np.hstack([node_labels, label_channels(channels, leaf_map, parents)])
     return Graph(
-        node_labels=label_nodes(measures, grey, labels)[regions],
+        node_labels=node_labels[regions],
         edges=edges.astype(np.int32),
         edge_labels=label_edges(measures, regions[edges], leaves.shape),
         is_forest=np.array(structure == "forest"),

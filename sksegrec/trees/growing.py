@@ -41,6 +41,15 @@ def sum_rows(rows: np.ndarray, groups: np.ndarray, n_groups: int) -> np.ndarray:
     return sums
 
 
+@compiled
+def sum_up_tree(rows: np.ndarray, parents: np.ndarray) -> np.ndarray:
+    """Add each node's row to its parent's, in place; children come before their parents."""
+    for child in range(len(parents)):
+        for column in range(rows.shape[1]):
+            rows[parents[child], column] += rows[child, column]
+    return rows
+
+
 def grow(
     colors: np.ndarray, leaves: np.ndarray, max_group_size: int, homogeneity: Homogeneity, stop: int
 ) -> list[np.ndarray]:

@@ -6,6 +6,7 @@ from sksegrec.core.jit import compiled
 
 _MAX_ITERATIONS = 12
 _FULL_TEXTURE = 16.0
+_FAR_APART = 1e4
 
 
 def count_clusters(colors: np.ndarray, fewest: int, most: int) -> int:
@@ -16,12 +17,23 @@ def count_clusters(colors: np.ndarray, fewest: int, most: int) -> int:
     return fewest + round((most - fewest) * min(texture / _FULL_TEXTURE, 1))
 
 
-def find_leaves(colors: np.ndarray, n_clusters: int, min_area: int) -> np.ndarray:
-    """Label the connected regions of uint8 (H, W, 3) colours; none is under ``min_area`` pixels."""
-    pixels = colors.reshape(-1, 3)
-    cells, means, counts = _histogram(pixels)
-    clusters = _kmeans(means, counts, n_clusters)[cells]
-    return _regions(clusters, pixels, colors.shape[1], min_area).reshape(colors.shape[:2])
+def cluster_colors(colors: np.ndarray, n_clusters: int) -> np.ndarray:
+    """Return each pixel's cluster among uint8 (H, W, 3) colours."""
+    cells, means, counts = _histogram(colors.reshape(-1, 3))
+    return _kmeans(means, counts, n_clusters)[cells].reshape(colors.shape[:2])
+
+
+def find_leaves(
+    colors: np.ndarray, labels: np.ndarray, min_area: int, inside: np.ndarray | None = None
+) -> np.ndarray:
+    """Number the connected regions of ``labels``; none is under ``min_area`` pixels.
+
+    The outline of the boolean mask ``inside`` cuts them, and specks stay on their side if they can.
+    """
+    if inside is not None:
+        labels, colors = 2 * labels + inside, colors + _FAR_APART * inside[:, :, None]
+    flat = np.ascontiguousarray(labels, np.int64).ravel()
+    return _regions(flat, colors.reshape(-1, 3), colors.shape[1], min_area).reshape(labels.shape)
 
 
 @compiled

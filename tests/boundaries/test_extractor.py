@@ -2,8 +2,11 @@ import numpy as np
 import pytest
 from PIL import Image
 from scipy.ndimage import distance_transform_edt, gaussian_filter
+from scipy.special import expit
+from skimage.segmentation import slic
 
 from sksegrec import BoundaryStringExtractor, SegmentationEnsemble
+from sksegrec.boundaries.objectness import objectness_at, read_scene
 
 
 def extract(items, *args, **options):
@@ -69,6 +72,29 @@ def test_a_label_map_and_a_stack_give_a_string_for_each_segment():
     of_map, of_stack = extract([(image, labels), (image, np.array([labels == 3, labels == 9]))])
     assert of_map.closed.tolist() == [True, True]
     assert of_stack.source.tolist() == [1, 0]
+
+
+def test_pairs_pass_through_the_ensemble(scenes):
+    pairs = list(zip(scenes.images[:2], scenes.masks, strict=False))
+    through_ensemble = extract(SegmentationEnsemble().fit_transform(pairs))
+    np.testing.assert_array_equal(through_ensemble[1].codes, extract(pairs)[1].codes)
+
+
+@pytest.mark.parametrize("start_label", [0, 1])
+def test_superpixels_are_no_object_mask(scenes, start_label):
+    image = scenes.images[0]
+    bag = extract([(image, slic(image, 40, start_label=start_label))])[0]
+    prior = objectness_at(expit(read_scene(bag.image).log_odds), bag.points)
+    np.testing.assert_array_equal(bag.objectness, prior)
+    assert bag.objectness.min() < 0.5
+
+
+def test_too_many_points_are_refused_before_they_are_described():
+    image, stripes = np.zeros((180, 180)), np.indices((180, 180))[0] // 3
+    with pytest.raises(ValueError, match="past the limit of 256 times the spacing"):
+        BoundaryStringExtractor(spacing=1, max_strings=1000).fit([image])
+    with pytest.raises(ValueError, match=r"Image 0.*limit is 8192. Raise spacing"):
+        extract([(image, stripes)], np.sum, spacing=1, max_strings=200, max_overlap=1)
 
 
 def test_a_mask_of_the_wrong_shape_names_its_image():

@@ -5,6 +5,7 @@ import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import cv2
+import imagecodecs
 import numpy as np
 import pytest
 import tifffile
@@ -12,8 +13,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageOps
 
 from sksegrec import load_image
-from sksegrec.core.decoding import MAX_PIXELS
 from sksegrec.core.images import load_working_image
+from sksegrec.core.pixels import MAX_PIXELS
 from sksegrec.datasets import make_objects
 
 SIZE = 40
@@ -204,6 +205,53 @@ def test_orientation_of_sixteen_bit_colour(tmp_path, orientation):
     assert_file_reads_as(png, expected)
 
 
+def test_exif_after_the_pixels_of_sixteen_bit_colour(tmp_path):
+    save_deep(path := tmp_path / "a.png", WIDENINGS["12"](RGB))
+    data = path.read_bytes()
+    path.write_bytes(data[:-12] + png_chunk(b"eXIf", exif_with(6).tobytes()[6:]) + data[-12:])
+    assert_file_reads_as(path, shown_with(RGB, 6))
+
+
+@pytest.mark.parametrize("suffix", [".ppm", ".jp2"])
+def test_twelve_bits_in_other_sixteen_bit_colour_formats(tmp_path, suffix):
+    deep, path = WIDENINGS["12"](RGB), tmp_path / f"a{suffix}"
+    if suffix == ".ppm":
+        save_deep(path, deep)
+    else:
+        path.write_bytes(imagecodecs.jpeg2k_encode(deep, level=0))
+    assert_file_reads_as(path, RGB)
+
+
+@pytest.mark.parametrize("pixels", [GREY, RGB], ids=["grey", "rgb"])
+def test_transparent_value_of_a_sixteen_bit_png(tmp_path, pixels):
+    deep, expected = WIDENINGS["16"](pixels // 2 + 10), pixels // 2 + 10
+    deep[:9], expected[:9] = 0, 255
+    save_deep(path := tmp_path / "a.png", deep)
+    data, clear = path.read_bytes(), bytes(2 * deep[0, 0].size)
+    path.write_bytes(data[:33] + png_chunk(b"tRNS", clear) + data[33:])
+    assert_file_reads_as(path, expected)
+
+
+@pytest.mark.parametrize("colours", [(255, 255), (250, 0), (0, 0), (255, 190), (128, 60)])
+def test_a_cut_outs_whole_outline_shows(colours):
+    pixels = np.full((40, 40, 4), 255, np.uint8)
+    pixels[:, :20, :3], pixels[:, 20:, :3], pixels[:, :, 3] = *colours, 0
+    pixels[10:30, 10:30, 3] = 255
+    for image in (255 * load_image(pixels), load_working_image(Image.fromarray(pixels), 40)[0]):
+        assert np.abs(image[10:30, 10:30] - image[0, 0].astype(float)).min() > 30
+
+
+def test_a_pil_image_that_needs_an_outside_program_is_not_loaded(tmp_path):
+    Image.fromarray(RGB).save(path := tmp_path / "a.eps")
+    with Image.open(path) as image, pytest.raises(ValueError, match="EPS is not read"):
+        load_image(image)
+
+
+def test_a_numpy_file_reads_as_its_array(tmp_path):
+    np.save(path := tmp_path / "a.npy", RGB)
+    assert_reads_as(path, RGB)
+
+
 def test_damaged_exif_does_not_spoil_the_pixels(tmp_path):
     Image.fromarray(RGB).save(path := tmp_path / "a.png", exif=b"Exif\0\0nonsense here")
     assert_file_reads_as(path, RGB)
@@ -251,15 +299,12 @@ def test_truncated_file_is_refused_by_name(tmp_path, suffix, kept):
 
 def test_unreadable_sources_name_the_cause(tmp_path):
     (tmp_path / "phone.jpg").write_bytes(b"\0\0\0\x18ftypheic\0\0\0\0mif1heic" + bytes(99))
-    tifffile.imwrite(tmp_path / "float.tif", RGB / 255, photometric="rgb")
+    (tmp_path / "drawing.jpg").write_bytes(b"%!PS-Adobe-3.0 EPSF-3.0\n%%BoundingBox: 0 0 9 9\n")
     tifffile.imwrite(tmp_path / "nan.tif", np.full((4, 5), np.nan, np.float32))
-    planes = np.moveaxis(WIDENINGS["16"](RGB), 2, 0)
-    tifffile.imwrite(tmp_path / "planar.tif", planes, photometric="rgb", planarconfig="separate")
     for name, cause in [
         ("phone.jpg", "HEIC"),
-        ("float.tif", "floating-point"),
+        ("drawing.jpg", "none of JPEG, PNG"),
         ("nan.tif", "NaN"),
-        ("planar.tif", "separate planes"),
     ]:
         with pytest.raises(ValueError, match=f"{name}.*{cause}"):
             load_image(tmp_path / name)
@@ -278,7 +323,7 @@ def test_unreadable_sources_name_the_cause(tmp_path):
         (np.full((3, 3), np.nan), ValueError, "NaN"),
         (np.full((3, 3), np.inf), ValueError, "infinity"),
         (np.dstack([RGB, np.full(GREY.shape, np.nan)]), ValueError, "NaN"),
-        (np.zeros((8, 8, 7)), ValueError, r"\(8, 8, 7\)"),
+        (np.zeros((70, 80, 65)), ValueError, r"64 channels; got \(70, 80, 65\)"),
         (np.zeros(9), ValueError, r"\(9,\)"),
         (np.zeros((0, 5, 3)), ValueError, "empty"),
         (Image.new("RGB", (0, 5)), ValueError, "empty"),

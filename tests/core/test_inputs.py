@@ -81,6 +81,7 @@ def test_stacks_and_tables(shape, image_shape, expected):
         ("a.jpg", TypeError, "single one"),
         (MIXED[1], TypeError, "single one"),
         (np.zeros((8, 8, 3)), ValueError, "single image"),
+        (np.zeros((40, 30, 2)), ValueError, "single image"),
         (np.zeros((8, 8)), ValueError, "single grey"),
         (Path(__file__).parent, TypeError, "load_image_folder"),
         (Bunch(images=PATHS), TypeError, "Bunch"),
@@ -93,6 +94,26 @@ def test_stacks_and_tables(shape, image_shape, expected):
 def test_mistakes_are_named(X, error, message):
     with pytest.raises(error, match=message):
         check_images(Step(), X, reset=False)
+
+
+@pytest.mark.parametrize("columns", [["path", "mask"], ["mask", "path"]])
+def test_a_tables_image_and_mask_columns_give_pairs(columns):
+    table = pd.DataFrame({"path": [*PATHS, "c.jpg"], "mask": ["a.png", None, ""]}, index=[5, 3, 1])
+    expected = [("a.jpg", "a.png"), "b.jpg", "c.jpg"]
+    assert check_images(Step(), table[columns], reset=True) == expected
+    table["mask"] = np.nan
+    assert check_images(Step(), table[columns], reset=True) == [*PATHS, "c.jpg"]
+
+
+def test_columns_of_arrays_give_pairs():
+    images, masks = [np.zeros((5, 6)), np.zeros((3, 4))], [np.ones((5, 6)), np.ones((3, 4))]
+    pairs = check_images(Step(), pd.DataFrame({"image": images, "cells": masks}), reset=True)
+    assert pairs[1][0] is images[1] and pairs[1][1] is masks[1]
+
+
+def test_a_step_fitted_on_records_refuses_a_bare_image():
+    with pytest.raises(ValueError, match=r"pass \[image\]"):
+        check_records(Step(), np.zeros((40, 30)), Late, Late, reset=False)
 
 
 def test_bad_tables():

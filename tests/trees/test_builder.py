@@ -190,7 +190,9 @@ def test_bad_cluster_counts(n_clusters):
 
 def test_memory_builds_each_image_once(tmp_path, monkeypatch):
     calls, find_leaves = [], builder.find_leaves
-    monkeypatch.setattr(builder, "find_leaves", lambda *a: calls.append(1) or find_leaves(*a))
+    monkeypatch.setattr(
+        builder, "find_leaves", lambda *a, **k: calls.append(1) or find_leaves(*a, **k)
+    )
     first = MRTBuilder(memory=tmp_path).fit_transform([PHOTO, dots()])
     again = MRTBuilder(memory=tmp_path, n_jobs=2).fit_transform([dots(), noise(), PHOTO])
     assert len(calls) == 3

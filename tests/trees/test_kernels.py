@@ -24,13 +24,15 @@ def test_leaves_of_a_palette_image_are_its_components():
     indices = np.random.default_rng(0).integers(4, size=(23, 31))
     colors = np.uint8([[0, 0, 0], [200, 0, 0], [0, 200, 0], [9, 9, 200]])[indices]
     expected = measure.label(indices, background=-1, connectivity=1)
-    assert same_partition(leaves.find_leaves(colors, 6, 1), expected)
+    assert same_partition(leaves.find_leaves(colors, leaves.cluster_colors(colors, 6), 1), expected)
 
 
 def test_a_speck_joins_its_most_similar_neighbour():
     colors = np.zeros((10, 10, 3), np.uint8)
     colors[:, 5:], colors[4:6, 4:6] = 200, 150
-    assert same_partition(leaves.find_leaves(colors, 3, 5), colors[:, :, 0] > 0)
+    assert same_partition(
+        leaves.find_leaves(colors, leaves.cluster_colors(colors, 3), 5), colors[:, :, 0] > 0
+    )
 
 
 def test_k_rises_with_texture():
@@ -42,7 +44,7 @@ def test_k_rises_with_texture():
 @pytest.mark.parametrize("max_group_size", [3, 7])
 def test_one_round_equals_the_algorithm_on_pixels(max_group_size):
     colors = np.ascontiguousarray(data.astronaut()[::8, ::8])
-    regions = leaves.find_leaves(colors, 8, 12)
+    regions = leaves.find_leaves(colors, leaves.cluster_colors(colors, 8), 12)
     count = regions.max() + 1
     means = [colors[regions == r].mean(axis=0) for r in range(count)]
     groups = []

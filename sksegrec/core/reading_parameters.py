@@ -1,0 +1,25 @@
+"""The three parameters with which every estimator that takes images sets up its reader."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from sksegrec.core.base import Constraints, StrOptions, integer_from
+from sksegrec.core.images import ImageReader, Item
+from sksegrec.core.tiff import STACK_OPTIONS
+
+READING_CONSTRAINTS: Constraints = {
+    "intensity": [StrOptions({"auto", "shared", "per_image"}), tuple, list],
+    "last_channel": [StrOptions({"auto", "alpha", "data"})],
+    "stack": [StrOptions(set(STACK_OPTIONS)), integer_from(0)],
+}
+
+
+def fit_reader(estimator: BaseEstimator, items: Sequence[Item]) -> ImageReader:
+    """Fit the reader that an estimator's parameters describe."""
+    if not isinstance(ends := estimator.intensity, str):
+        numbers = np.shape(ends) == (2,) and np.asarray(ends).dtype.kind in "uif"
+        if not numbers or not -np.inf < ends[0] < ends[1] < np.inf:
+            raise ValueError(f"intensity must be a name or (black, white), rising; got {ends!r}.")
+    return ImageReader.fit(items, **{key: getattr(estimator, key) for key in READING_CONSTRAINTS})
