@@ -13,6 +13,9 @@ from sksegrec.boundaries.descriptors import PAPER_CUES, n_rotations, posed_colum
 from sksegrec.core.ragged import offsets_of, run_indices
 from sksegrec.kernel_methods.whitening import Projection, unit_rows
 
+MAX_ALIGNED_POINTS = 6144
+MAX_POSED_POINTS = 32_000
+_USUAL_STRIDE = 4
 _POSITION_FREQUENCY = 4.0
 _SMALLEST_WEIGHT = 0.002
 # A match multiplies two weights and, unlike a pooled cell, is not compressed afterwards.
@@ -137,6 +140,15 @@ class Encoder:
                 f"The strings have the descriptors {layout_of(bag)}, but those seen in fit had "
                 f"{(self.cues, self.cue_widths)}."
             )
+        # Pooling reads every point, so a longer stride than the usual one does not raise the limit.
+        most = min(MAX_ALIGNED_POINTS, MAX_POSED_POINTS // len(self.poses))
+        most *= min(self.stride, _USUAL_STRIDE)
+        if len(bag.points) > most:
+            raise ValueError(
+                f"An image's {len(bag.points)} boundary points are past the limit of {most} for "
+                f"stride={self.stride}, rotate={self.rotate} and mirror={self.mirror}. Raise the "
+                "extractor's spacing, or lower its max_strings."
+            )
         return bag
 
 
@@ -152,7 +164,7 @@ def fit_encoder(bags: list[StringBag], settings: Any) -> Encoder:
         *layout_of(bags[0]),
         rotate=bool(settings.rotate),
         mirror=bool(settings.mirror),
-        stride=(1 if paper else 4) if settings.stride is None else settings.stride,
+        stride=(1 if paper else _USUAL_STRIDE) if settings.stride is None else settings.stride,
         gap=(0.1 if paper else 0.005) if settings.gap is None else float(settings.gap),
         threshold=float(settings.threshold),
         position_weight=float(settings.position_weight),

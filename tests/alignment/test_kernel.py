@@ -125,3 +125,10 @@ def test_mismatched_descriptors_are_named(kernel, bags, paper_bags):
         AlignmentKernel("paper").fit(bags)
     with pytest.raises(ValueError, match=r"Image 0: .*seen in fit"):
         kernel.transform(paper_bags)
+
+
+def test_too_many_points_are_refused_before_any_work():
+    busy = np.random.default_rng(0).random((2, 45, 45, 3)).repeat(4, axis=1).repeat(4, axis=2)
+    bags = BoundaryStringExtractor(spacing=1.5, max_strings=200).fit_transform(busy)
+    with pytest.raises(ValueError, match=r"past the limit of 4000.*spacing"):
+        AlignmentKernel(stride=1, rotate=True).fit(bags)
