@@ -9,8 +9,10 @@ import pytest
 import torch
 from numpydoc.docscrape import NumpyDocString
 from sklearn.base import BaseEstimator, clone
+from sklearn.compose import ColumnTransformer
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import check_estimator
 
 import sksegrec
@@ -50,7 +52,7 @@ def test_docstrings_have_an_example_and_every_parameter(public):
     sections = NumpyDocString(inspect.getdoc(public))
     assert sections["Examples"]
     if public in ESTIMATORS:
-        assert [p.name for p in sections["Parameters"]] == list(
+        assert [p.name.lstrip("*") for p in sections["Parameters"]] == list(
             inspect.signature(public).parameters
         )
 
@@ -105,3 +107,72 @@ def test_bad_images_are_named(scenes, tmp_path):
     for message, bad in cases.items():
         with pytest.raises((ValueError, FileNotFoundError), match=message):
             make_boundary_pipeline().fit([scenes.images[0], bad], [0, 1])
+
+
+def interrupt(*args, **kwargs):
+    raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_a_failed_fit_leaves_an_estimator_unfitted(estimator):
+    X, y = np.random.default_rng(0).random((6, 5)), [0, 1] * 3
+    model = estimator().fit(X, y)
+    with pytest.raises(ValueError, match="NaN"):
+        model.fit(X * np.nan, y)
+    assert not [name for name in vars(model) if name.endswith("_")]
+
+
+@pytest.mark.parametrize("name", PIPELINES)
+@pytest.mark.parametrize("failure", ["labels", "image"])
+def test_a_failed_fit_leaves_no_mixed_model_in_a_plain_pipeline(name, failure, scenes):
+    X, y = [image[::3, ::3] for image in scenes.images[:4]], [0, 1, 0, 1]
+    model = make_pipeline(*clone(PIPELINES[name])).fit(X, y)
+    bad = (X[::-1], [0, 1, None, 1]) if failure == "labels" else ([*X[1:], X[0] * np.nan], y)
+    with pytest.raises(ValueError, match="NaN"):
+        model.fit(*bad)
+    with pytest.raises(NotFittedError):
+        model.predict(X)
+
+
+def test_an_interrupted_preset_is_unfitted_whoever_wrote_its_steps(scenes, monkeypatch):
+    X, y = scenes.images[:4], [0, 1, 0, 1]
+    model = make_boundary_pipeline().set_params(kerneldiscriminant=SVC()).fit(X, y)
+    monkeypatch.setattr(SVC, "fit", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(X[::-1], y)
+    with pytest.raises(NotFittedError):
+        model.predict(X)
+
+
+def test_weights_and_groups_pass_through_the_presets(scenes):
+    X, y, groups = scenes.images[:6], [0, 1] * 3, ["a", "a", "b", "b", "c", "c"]
+    for name, step in (("default", -1), ("paper_combined", 2)):
+        model = make_boundary_pipeline(name).fit(X, y, groups=groups)
+        assert model[step].groups_.tolist() == [0, 0, 1, 1, 2, 2]
+    with pytest.raises(TypeError, match="No step of this pipeline takes sample_weight"):
+        model.fit(X, y, sample_weight=np.ones(6))
+    for model in (make_boundary_pipeline(), make_tree_pipeline()):
+        first, second = (
+            model.fit(X, y, sample_weight=weights * 3).predict_proba(scenes.images[6:9])[:, 0]
+            for weights in ([20, 1], [1, 20])
+        )
+        assert first.mean() > second.mean() + 0.2
+
+
+def test_pandas_rows_stay_with_their_images(scenes):
+    table = pd.DataFrame({"image": list(scenes.images[:8]), "number": range(8)})
+    shuffled = table.sample(frac=1, random_state=0)
+    steps = make_pipeline(*make_boundary_pipeline()[:-1])
+    joined = ColumnTransformer([("shape", steps, "image")], remainder="passthrough")
+    found = joined.set_output(transform="pandas").fit_transform(shuffled)
+    expected = steps.fit_transform(list(shuffled["image"]))
+    assert found["remainder__number"].tolist() == found.index.tolist() == shuffled.index.tolist()
+    np.testing.assert_allclose(found.iloc[:, :-1], expected, atol=1e-6)
+    pd.testing.assert_frame_equal(joined.transform(shuffled[2:5]), found[2:5], atol=1e-5)
+    assert joined.get_feature_names_out().tolist() == found.columns.tolist()
+
+
+@pytest.mark.parametrize("name", ["default", "tree"])
+def test_the_steps_before_the_classifier_name_their_columns(name, scenes):
+    steps = clone(PIPELINES[name]).fit(scenes.images[:4], [0, 1, 0, 1])[:-1]
+    assert len(steps.get_feature_names_out()) == steps.transform(scenes.images[:1]).shape[1]

@@ -122,10 +122,7 @@ class Transformer(TransformerMixin, BaseEstimator):
         for name in {"transform", "fit_transform"} & vars(cls).keys():
             setattr(cls, name, _keeping_row_labels(vars(cls)[name]))
 
-    @all_or_nothing
-    def fit_transform(self, X: Any, y: ArrayLike | None = None, **fit_params: object) -> Any:
-        """Fit to ``X``, then transform it."""
-        return self.fit(X, y, **fit_params).transform(X)
+    fit_transform = all_or_nothing(TransformerMixin.fit_transform)
 
 
 class RaggedTransformer(Transformer, auto_wrap_output_keys=None):

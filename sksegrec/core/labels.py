@@ -72,7 +72,10 @@ def check_groups(groups: ArrayLike | None, n_samples: int) -> np.ndarray:
     refuse_missing(groups, "groups")
     names = np.asarray(groups, dtype=object)
     _check_length(names, "groups", n_samples)
-    return pd.factorize(names)[0]
+    numbers = pd.factorize(names)[0]
+    if not numbers.any():
+        raise ValueError("All samples are in one group, so none can be left out. Omit groups.")
+    return numbers
 
 
 def refuse_missing(values: ArrayLike, name: str) -> None:

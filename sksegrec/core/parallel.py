@@ -157,6 +157,19 @@ def map_records(
     return Ragged(records, len(items))
 
 
+def paired(batch: Ragged[R], extras: Sequence[object]) -> Any:
+    """Return (record, extra) items to map over, without computing a deferred batch."""
+    if not isinstance(batch, Deferred):
+        return list(zip(batch, extras, strict=True))
+    sources = list(zip(batch.sources, extras, strict=True))
+    function: Callable[[Any], Any] = partial(_on_first, batch.function)
+    return Deferred(function, sources, batch.numbers, batch.record_type, batch.n_jobs)
+
+
+def _on_first(function: Callable[[Any], T], pair: tuple[object, object]) -> tuple[T, object]:
+    return function(pair[0]), pair[1]
+
+
 class Deferred(Ragged[R]):
     """A batch too large to hold: its records are computed from their sources when asked for.
 

@@ -67,3 +67,12 @@ def _assign(
             for k in range(dimensions):
                 sums[centre, k] += share * points[point, k]
     return sums, along
+
+
+def soft_codes(vectors: np.ndarray, centres: np.ndarray, n_nearest: int = 8) -> np.ndarray:
+    """Assign unit vectors to their nearest centres, with weights that fade to zero by rank."""
+    cosines = vectors @ centres.T
+    rank = max(len(centres) - n_nearest - 1, 0)
+    floor = np.partition(cosines, rank, axis=1)[:, rank, None] - np.float32(1e-6)
+    weights = np.maximum(cosines - floor, 0) ** 2
+    return weights / weights.sum(axis=1, keepdims=True)

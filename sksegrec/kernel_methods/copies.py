@@ -40,7 +40,7 @@ def find_copies(
     used = numbers.copy() if weights is None else np.flatnonzero(weights)
     for rows in _blocks(inputs, codes, used) if linear else [used]:
         if linear:
-            centred = inputs[rows] - inputs[rows].mean(axis=0)
+            centred = inputs[rows] - inputs[rows].mean(axis=0, dtype=np.float64)
         found = _copies_in(
             centred @ centred.T if linear else inputs[np.ix_(rows, rows)], codes[rows]
         )
@@ -118,7 +118,7 @@ def _is_minority(children: np.ndarray, codes: np.ndarray) -> np.ndarray:
     counts[np.arange(n), codes] = 1
     for cluster, (left, right) in enumerate(children, n):
         counts[cluster] = counts[left] + counts[right]
-    return (counts <= np.maximum(2 * sizes // 3, 1)).all(axis=1)
+    return np.max(counts - np.maximum(2 * sizes // 3, 1), axis=1) <= 0
 
 
 def _largest(tight: np.ndarray, children: np.ndarray) -> np.ndarray:

@@ -159,8 +159,6 @@ class KernelDiscriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Trans
         classes, codes = check_labels(self, y, len(X))
         sample_weights, given = check_weights(sample_weight, len(X)), check_groups(groups, len(X))
         weights = weigh_classes(sample_weights, classes, codes, self.class_weight)
-        if not given.any():
-            raise ValueError("All samples are in one group, so none can be left out. Omit groups.")
         linear = self.kernel == "linear"
         if self.kernel == "precomputed" and X.shape[0] != X.shape[1]:
             raise ValueError(

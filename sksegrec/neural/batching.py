@@ -13,7 +13,7 @@ from sksegrec.neural.scaling import standardise
 from sksegrec.trees.graph import Graph
 
 
-def check_graphs(estimator: Any, X: Any, *, reset: bool) -> Ragged[Graph]:
+def check_graphs(estimator: object, X: Any, *, reset: bool) -> Ragged[Graph]:
     """Return graphs from records, networkx graphs, or a table whose rows are one-node graphs."""
     if isinstance(X, Graph) or _is_networkx(X):
         raise TypeError("Expected a list of graphs, but got a single one. Pass [graph].")
@@ -23,11 +23,11 @@ def check_graphs(estimator: Any, X: Any, *, reset: bool) -> Ragged[Graph]:
     return check_records(estimator, X, Graph, lambda row: Graph.from_edges([], [row]), reset=reset)
 
 
-def _is_networkx(item: Any) -> bool:
+def _is_networkx(item: object) -> bool:
     return hasattr(item, "is_directed")
 
 
-def _as_graph(index: int, item: Any) -> Graph:
+def _as_graph(index: int, item: object) -> Graph:
     if isinstance(item, Graph):
         return item
     if not _is_networkx(item):
@@ -107,11 +107,18 @@ class GraphTable:
         table.edge_labels = standardise(self.edge_labels, edge_scaling, np.float32)
         return table
 
+    def nodes_of(self, rows: np.ndarray) -> np.ndarray:
+        """Return the indices of these graphs' nodes."""
+        return run_indices(self.node_starts[rows], self.n_nodes[rows])
+
+    def edges_of(self, rows: np.ndarray) -> np.ndarray:
+        """Return the indices of these graphs' edges."""
+        return run_indices(self.edge_starts[rows], self.n_edges[rows])
+
     def batch(self, rows: np.ndarray) -> Batch:
         """Return the graphs with these indices."""
         n_nodes, n_edges = self.n_nodes[rows], self.n_edges[rows]
-        nodes = run_indices(self.node_starts[rows], n_nodes)
-        edges = run_indices(self.edge_starts[rows], n_edges)
+        nodes, edges = self.nodes_of(rows), self.edges_of(rows)
         node_starts, heights = offsets_of(n_nodes), self.heights[nodes]
         by_height, level_starts = _group(heights, heights.max() + 1)
         places = np.empty_like(by_height)
@@ -136,7 +143,7 @@ class GraphTable:
         )
 
 
-def _refuse(faulty: Any, complaint: str, starts: np.ndarray | None = None) -> None:
+def _refuse(faulty: np.ndarray | np.bool_, complaint: str, starts: np.ndarray | None = None) -> None:
     if faulty.any():
         first = faulty.argmax()
         index = first if starts is None else np.searchsorted(starts, first, side="right") - 1

@@ -2,28 +2,51 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import log_expit, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import check_is_fitted
 
-from sksegrec.core.base import Interval, StrOptions, draw_seed, integer_from, real_from
-from sksegrec.core.labels import check_labels
+from sksegrec.core.base import (
+    Constraints,
+    Interval,
+    Seed,
+    StrOptions,
+    all_or_nothing,
+    draw_seed,
+    integer_from,
+    real_from,
+)
+from sksegrec.core.labels import (
+    ClassWeight,
+    check_groups,
+    check_labels,
+    check_weights,
+    weigh_classes,
+)
 from sksegrec.core.parallel import single_threaded_libraries
 from sksegrec.core.ragged import Ragged
-from sksegrec.neural import prototypes
 from sksegrec.neural.batching import GraphTable, check_graphs
+from sksegrec.neural.readout import fit_readout
+from sksegrec.neural.samples import Samples, distinct_samples, hold_out
 from sksegrec.neural.scaling import standardiser
 from sksegrec.trees.graph import Graph
 
 if TYPE_CHECKING:
+    import torch
+
     from sksegrec.neural.inference import Pool
+
+MAX_STATES = 1024
+MAX_READOUT_STATES = 8192
+MAX_PROTOTYPES = 65_536
+_SKORCH_PREFIXES = ("optimizer__", "callbacks__")
 
 
 class RecursiveNNClassifier(ClassifierMixin, BaseEstimator):
@@ -36,15 +59,15 @@ class RecursiveNNClassifier(ClassifierMixin, BaseEstimator):
     Parameters
     ----------
     n_states : int, default=31
-        The paper's n. Phi and f have n + 1 hidden units, and g has n - 2.
+        The paper's n, at most 1,024. Phi and f have n + 1 hidden units, and g has n - 2.
     aggregation : {"mean", "sum"}, default="mean"
         How the children's contributions are combined. The paper sums them.
     readout : {"prototypes", "root"}, default="prototypes"
         ``"root"`` is the paper's g on the root's state. ``"prototypes"`` trains the same network,
-        then replaces g: training nodes become units that each find their best match in a graph, by
-        label and state, and ridge regression weighs the matches.
+        then replaces g: training nodes become prototypes that each find their best match in a
+        graph, by label and state, and a `KernelDiscriminant` weighs the matches.
     n_prototypes : int, default=4096
-        The most units of the prototype readout.
+        The most prototypes of that readout.
     multi_class : {"softmax", "one_vs_rest"}, default="softmax"
         One network for all classes, or the paper's pool of one network a class.
     max_epochs : int, default=30
@@ -52,20 +75,24 @@ class RecursiveNNClassifier(ClassifierMixin, BaseEstimator):
     batch_size : int, default=32
         The most graphs in one step.
     learning_rate : float, default=0.01
-        AdamW's first step size; it falls to zero along a cosine.
+        The first step size. It falls to zero along a cosine, unless ``callbacks`` has a scheduler.
     weight_decay : float, default=0.01
-        AdamW's weight decay.
+        The optimizer's weight decay, if it has one.
+    optimizer : str or class, default="AdamW"
+        A name in `torch.optim`, or an optimizer class.
     early_stopping : bool, default=False
         Hold out validation graphs, and keep the weights with the least loss on them.
     validation_fraction : float, default=0.2
-        The share of each class to hold out. Every class keeps a training graph; if that leaves
-        nothing to hold out, all epochs are run.
+        The share of each class to hold out; copies and groups stay together. Every class keeps a
+        training graph; if that leaves nothing to hold out, all epochs are run.
     patience : int, default=10
         Stop after this many epochs without a lower validation loss.
     class_weight : dict or "balanced", default=None
-        The classes' weights in the loss.
+        Multiplies the sample weights. With one network a class, "balanced" gives each network half
+        positives, by weight, as in the paper.
     callbacks : list of skorch callbacks, default=None
-        Called while each network trains.
+        Each network trains with copies of them. In a pool, the names of network k's checkpoint
+        files start with ``class{k}_``.
     device : str, default="cpu"
         The torch device for training. Prediction runs on the CPU.
     n_jobs : int, default=None
@@ -75,6 +102,8 @@ class RecursiveNNClassifier(ClassifierMixin, BaseEstimator):
         Seeds the weights, the batches, the validation split and the prototypes.
     verbose : int, default=0
         Print a line an epoch.
+    **skorch_params
+        As in skorch: ``optimizer__momentum=0.9``, ``callbacks__LRScheduler__gamma=0.5``.
 
     Attributes
     ----------
@@ -92,6 +121,11 @@ class RecursiveNNClassifier(ClassifierMixin, BaseEstimator):
     n_features_in_ : int
         The width of the rows seen in ``fit``, if it got a table.
 
+    See Also
+    --------
+    MRTBuilder : Turns images into trees.
+    Graph : A tree, DAG or forest of your own.
+
     References
     ----------
     .. [1] M. Bianchini, M. Maggini and L. Sarti, "Object Recognition Using Multiresolution Trees".
@@ -106,16 +140,17 @@ class RecursiveNNClassifier(ClassifierMixin, BaseEstimator):
     ['fork', 'chain']
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "n_states": [integer_from(1)],
+    _parameter_constraints: ClassVar[Constraints] = {
+        "n_states": [integer_from(1, MAX_STATES)],
         "aggregation": [StrOptions({"mean", "sum"})],
         "readout": [StrOptions({"prototypes", "root"})],
-        "n_prototypes": [integer_from(2)],
+        "n_prototypes": [integer_from(2, MAX_PROTOTYPES)],
         "multi_class": [StrOptions({"softmax", "one_vs_rest"})],
         "max_epochs": [integer_from(1)],
         "batch_size": [integer_from(1)],
         "learning_rate": [Interval(Real, 0, None, closed="neither")],
         "weight_decay": [real_from(0)],
+        "optimizer": [str, type],
         "early_stopping": ["boolean"],
         "validation_fraction": [Interval(Real, 0, 1, closed="neither")],
         "patience": [integer_from(1)],
@@ -126,6 +161,7 @@ class RecursiveNNClassifier(ClassifierMixin, BaseEstimator):
         "random_state": ["random_state"],
         "verbose": ["verbose"],
     }
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
     def __init__(
         self,
@@ -139,15 +175,17 @@ class RecursiveNNClassifier(ClassifierMixin, BaseEstimator):
         batch_size: int = 32,
         learning_rate: float = 0.01,
         weight_decay: float = 0.01,
+        optimizer: str | type = "AdamW",
         early_stopping: bool = False,
         validation_fraction: float = 0.2,
         patience: int = 10,
-        class_weight: Any = None,
-        callbacks: Any = None,
-        device: Any = "cpu",
+        class_weight: ClassWeight = None,
+        callbacks: Sequence[object] | None = None,
+        device: str | torch.device = "cpu",
         n_jobs: int | None = None,
-        random_state: Any = 0,
+        random_state: Seed = 0,
         verbose: int = 0,
+        **skorch_params: object,
     ) -> None:
         self.n_states = n_states
         self.aggregation = aggregation
@@ -158,6 +196,7 @@ class RecursiveNNClassifier(ClassifierMixin, BaseEstimator):
         self.batch_size = batch_size
         self.learning_rate = learning_rate
         self.weight_decay = weight_decay
+        self.optimizer = optimizer
         self.early_stopping = early_stopping
         self.validation_fraction = validation_fraction
         self.patience = patience
@@ -167,54 +206,94 @@ class RecursiveNNClassifier(ClassifierMixin, BaseEstimator):
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
+        self._skorch_params = skorch_params
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Train on graphs. If this is interrupted, the estimator is left unfitted."""
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the parameters, with those for skorch that have been set."""
+        return super().get_params(deep) | self._skorch_params
+
+    def set_params(self, **params: object) -> Self:
+        """Set parameters, also those that start with ``optimizer__`` or ``callbacks__``."""
+        names = [name for name in params if name.startswith(_SKORCH_PREFIXES)]
+        self._skorch_params = self._skorch_params | {name: params.pop(name) for name in names}
+        return super().set_params(**params)
+
+    @all_or_nothing
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Train on graphs. Repeating a graph is the same as raising its weight.
+
+        Parameters
+        ----------
+        X : graphs
+            In any of the forms that the class takes.
+        y : array-like of shape (n_samples,)
+            Their labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How much each graph counts.
+        groups : array-like of shape (n_samples,), default=None
+            Equal values mark graphs that are not independent. They are left out together.
+        """
         self._validate_params()
-        self.__dict__.pop("weights_", None)
-        table = GraphTable(check_graphs(self, X, reset=True))
+        if unknown := [key for key in self._skorch_params if not key.startswith(_SKORCH_PREFIXES)]:
+            raise TypeError(f"RecursiveNNClassifier has no parameter {unknown[0]!r}.")
+        graphs = check_graphs(self, X, reset=True)
+        table = GraphTable(graphs)
         self.classes_, targets = check_labels(self, y, len(table))
-        by_class = compute_class_weight(
-            self.class_weight, classes=self.classes_, y=self.classes_[targets]
-        )
-        if not (np.isfinite(by_class).all() and (by_class > 0).all()):
-            raise ValueError(f"Class weights must be positive; got {self.class_weight}.")
-        by_class = by_class / by_class[targets].mean()
+        is_pool = self.multi_class == "one_vs_rest" and len(self.classes_) > 2
+        width = self.n_states * (len(self.classes_) if is_pool else 1)
+        if self.readout == "prototypes" and width > MAX_READOUT_STATES:
+            raise ValueError(
+                f"The pool's {width} states are past the readout's limit of {MAX_READOUT_STATES}. "
+                "Lower n_states, or use multi_class='softmax'."
+            )
+        weights = check_weights(sample_weight, len(table))
+        weights = weigh_classes(weights, self.classes_, targets, self.class_weight)
+        samples = distinct_samples(graphs, targets, weights, check_groups(groups, len(table)))
         random = np.random.default_rng(draw_seed(self.random_state))
+        self.aggregation_, nodes = self.aggregation, table.nodes_of(samples.rows)
         # Roots count for half: beside the many small regions they would be saturating outliers.
-        self.node_scaling_ = standardiser(table.node_labels, table.node_labels[table.is_root])
-        self.edge_scaling_ = standardiser(table.edge_labels)
-        weights, self.history_ = self._train(table, targets, by_class, random)
+        roots = nodes[table.is_root[nodes]]
+        self.node_scaling_ = standardiser(table.node_labels[nodes], table.node_labels[roots])
+        self.edge_scaling_ = standardiser(table.edge_labels[table.edges_of(samples.rows)])
+        self._train(table, samples, is_pool, random)
         self.readout_ = None
         if self.readout == "prototypes":
-            pool = self._pool(weights)
-            units = pool.sample_nodes(table, self.n_prototypes, random)
+            pool = self._pool()
+            prototypes = pool.sample_nodes(table, samples.rows, self.n_prototypes, random)
+            map_graphs = partial(pool.map_nodes, table, rows=samples.rows)
             with single_threaded_libraries():
-                self.readout_ = prototypes.fit_readout(
-                    units, partial(pool.map_nodes, table), targets, by_class[targets], random
-                )
-        self.weights_ = weights
+                self.readout_ = fit_readout(prototypes, map_graphs, samples)
         return self
 
     def _train(
-        self,
-        table: GraphTable,
-        targets: np.ndarray,
-        by_class: np.ndarray,
-        random: np.random.Generator,
-    ) -> tuple[list[dict[str, np.ndarray]], list[Any]]:
-        from sksegrec.neural.training import train
+        self, table: GraphTable, samples: Samples, is_pool: bool, random: np.random.Generator
+    ) -> None:
+        from sksegrec.neural.training import GraphDataset, train
 
-        problems = [(targets, by_class)]
-        if self.multi_class == "one_vs_rest" and len(by_class) > 2:
-            problems = [
-                (targets == k, np.array([by_class[targets[targets != k]].mean(), weight]))
-                for k, weight in enumerate(by_class)
-            ]
-        held_out = _hold_out(targets, self.validation_fraction * self.early_stopping, random)
+        held_out = np.zeros(len(samples.rows), bool)
+        if self.early_stopping:
+            held_out = hold_out(
+                table, self.node_scaling_, samples, self.validation_fraction, random
+            )
         table = table.standardised(self.node_scaling_, self.edge_scaling_)
-        results = [train(self, table, *problem, held_out, random) for problem in problems]
-        return [weights for weights, _ in results], [history for _, history in results]
+        self.weights_, self.history_ = [], []
+        for k in range(len(self.classes_) if is_pool else 1):
+            targets, weights = samples.targets, samples.weights
+            if is_pool:
+                targets = (targets == k).astype(np.int64)
+                if self.class_weight == "balanced":
+                    weights = weigh_classes(weights, np.arange(2), targets, "balanced")
+            graphs = GraphDataset(table, samples.rows, targets, weights)
+            prefix = f"class{k}_" if is_pool else ""
+            learned, history = train(self.get_params(deep=False), graphs, held_out, random, prefix)
+            self.weights_.append(learned)
+            self.history_.append(history)
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Return each class's logit; with two classes, only the second's log-odds."""
@@ -234,12 +313,12 @@ class RecursiveNNClassifier(ClassifierMixin, BaseEstimator):
 
     def node_states(self, X: Any) -> list[np.ndarray]:
         """Return each graph's (n_nodes, n_states) states; a pool's stand side by side."""
-        tables, pool = self._tables(self._graphs(X)), self._pool(self.weights_)
+        tables, pool = self._tables(self._graphs(X)), self._pool()
         first = 1 + self.node_scaling_.shape[1]
         graphs = (nodes for table in tables for nodes in pool.map_nodes(table, np.asarray))
         return [nodes[:, first:].copy() for nodes in graphs]
 
-    def explain(self, X: Any, target: Any = None) -> list[np.ndarray]:
+    def explain(self, X: Any, target: ArrayLike | None = None) -> list[np.ndarray]:
         """Return how much each node of each graph speaks for a class.
 
         Pass a result to `Graph.paint` for a map of pixels.
@@ -257,7 +336,7 @@ class RecursiveNNClassifier(ClassifierMixin, BaseEstimator):
             Integrated gradients of the class's logit, less the mean of all logits. They sum to
             about its excess over that of the same graph with average node labels.
         """
-        graphs, pool = self._graphs(X), self._pool(self.weights_)
+        graphs, pool = self._graphs(X), self._pool()
         if target is not None:
             matches = np.broadcast_to(target, len(graphs))[:, None] == self.classes_
             if not matches.any(axis=1).all():
@@ -278,23 +357,13 @@ class RecursiveNNClassifier(ClassifierMixin, BaseEstimator):
         widths = self.node_scaling_.shape[1], self.edge_scaling_.shape[1]
         return (GraphTable(piece, widths) for piece in graphs.pieces())
 
-    def _pool(self, weights: list[dict[str, np.ndarray]]) -> Pool:
+    def _pool(self) -> Pool:
         from sksegrec.neural.inference import Pool
 
-        return Pool(weights, self.aggregation, self.node_scaling_, self.edge_scaling_, self.n_jobs)
+        return Pool(
+            self.weights_, self.aggregation_, self.node_scaling_, self.edge_scaling_, self.n_jobs
+        )
 
     def _logits(self, X: Any) -> np.ndarray:
-        tables, pool = self._tables(self._graphs(X)), self._pool(self.weights_)
+        tables, pool = self._tables(self._graphs(X)), self._pool()
         return np.vstack([pool.logits(table, self.readout_) for table in tables])
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "weights_")
-
-
-def _hold_out(targets: np.ndarray, fraction: float, random: np.random.Generator) -> np.ndarray:
-    """Return a mask of about ``fraction`` of each class, never all of it."""
-    held_out = np.zeros(len(targets), bool)
-    for k in range(targets.max() + 1 if fraction else 0):
-        members = random.permutation(np.flatnonzero(targets == k))
-        held_out[members[: min(max(round(fraction * len(members)), 1), len(members) - 1)]] = True
-    return held_out

@@ -4,17 +4,20 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 import torch
 
 from sksegrec.core.parallel import map_items
-from sksegrec.neural import prototypes
+from sksegrec.core.ragged import offsets_of
 from sksegrec.neural.batching import Batch, GraphTable
 from sksegrec.neural.network import RecursiveNetwork, single_threaded, to_device
-from sksegrec.neural.prototypes import Readout
+from sksegrec.neural.readout import NodeFunction, Readout, gradient, logits
 from sksegrec.neural.scaling import standardise
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 _NODES_PER_ROOT = 64  # However large the graphs, about one sampled node in so many is a root.
 _BATCH_NODES = 2048
@@ -44,13 +47,13 @@ class Pool:
     def logits(self, table: GraphTable, readout: Readout | None) -> np.ndarray:
         """Return every graph's logits: the readout's, or else g's."""
         if readout is not None:
-            return np.array(list(self.map_nodes(table, partial(prototypes.logits, readout))))
+            return np.array(list(self.map_nodes(table, partial(logits, readout))))
         return np.vstack(list(self._map(self._root_logits, map(table.batch, _chunks(table)))))
 
     def map_nodes(
         self,
         table: GraphTable,
-        function: Callable[[np.ndarray], np.ndarray],
+        function: NodeFunction,
         rows: np.ndarray | None = None,
     ) -> Iterator[np.ndarray]:
         """Yield a function of each graph's nodes: rows of 1 for a root, the label, the states."""
@@ -58,17 +61,18 @@ class Pool:
         return chain.from_iterable(self._map(partial(self._apply_to_nodes, function), batches))
 
     def sample_nodes(
-        self, table: GraphTable, count: int, random: np.random.Generator
+        self, table: GraphTable, rows: np.ndarray, count: int, random: np.random.Generator
     ) -> np.ndarray:
-        """Return at most ``count`` of the nodes' rows, drawn about evenly from the graphs."""
-        rarity = np.repeat(table.n_nodes, table.n_nodes)
-        rarity[table.is_root] = np.minimum(rarity[table.is_root], _NODES_PER_ROOT)
+        """Return at most ``count`` of the nodes' rows, drawn about evenly from these graphs."""
+        sizes, starts = table.n_nodes[rows], offsets_of(table.n_nodes[rows])
+        rarity, is_root = np.repeat(sizes, sizes), table.is_root[table.nodes_of(rows)]
+        rarity[is_root] = np.minimum(rarity[is_root], _NODES_PER_ROOT)
         turns = random.random(len(rarity)) * rarity
         chosen = np.sort(np.argsort(turns)[:count])
-        owners = np.searchsorted(table.node_starts, chosen, side="right") - 1
-        rows, firsts = np.unique(owners, return_index=True)
-        picks = np.split(chosen - table.node_starts[owners], firsts[1:])
-        graphs = self.map_nodes(table, np.asarray, rows)
+        owners = np.searchsorted(starts, chosen, side="right") - 1
+        sampled, firsts = np.unique(owners, return_index=True)
+        picks = np.split(chosen - starts[owners], firsts[1:])
+        graphs = self.map_nodes(table, np.asarray, rows[sampled])
         return np.concatenate([nodes[pick] for nodes, pick in zip(graphs, picks, strict=True)])
 
     def explain(
@@ -78,7 +82,7 @@ class Pool:
         graphs = zip(map(table.batch, np.arange(len(table))[:, None]), contrasts, strict=True)
         return list(self._map(partial(self._integrated_gradients, readout), graphs))
 
-    def _map(self, function: Callable[[Any], Any], items: Iterator[Any]) -> Iterator[Any]:
+    def _map(self, function: Callable[[Item], Result], items: Iterator[Item]) -> Iterator[Result]:
         for some in iter(lambda: list(islice(items, _HELD_BATCHES)), []):
             with single_threaded():  # Set before the workers start, so that they cannot race.
                 results = list(map_items(function, some, n_jobs=self.n_jobs))
@@ -88,9 +92,7 @@ class Pool:
         with single_threaded():
             return self._logits(self._standardised(batch)).numpy()
 
-    def _apply_to_nodes(
-        self, function: Callable[[np.ndarray], np.ndarray], batch: Batch
-    ) -> list[np.ndarray]:
+    def _apply_to_nodes(self, function: NodeFunction, batch: Batch) -> list[np.ndarray]:
         with single_threaded():
             nodes = self._nodes(self._standardised(batch)).numpy()
         return [function(part) for part in np.split(nodes, batch.node_starts[1:-1])]
@@ -107,7 +109,7 @@ class Pool:
                     outputs, slopes = self._logits(replace(batch, node_labels=faded))[0], contrast
                 else:
                     outputs = self._nodes(replace(batch, node_labels=faded))
-                    slopes = prototypes.gradient(readout, contrast, outputs.detach().numpy())
+                    slopes = gradient(readout, contrast, outputs.detach().numpy())
                 total += torch.autograd.grad(outputs, faded, torch.tensor(slopes))[0]
         return (total * labels).sum(dim=1)[batch.nodes].numpy() / _INTEGRATION_STEPS
 

@@ -35,7 +35,7 @@ def single_threaded() -> Iterator[None]:
         torch.set_num_threads(before)
 
 
-def to_device(batch: Batch, device: Any) -> Batch:
+def to_device(batch: Batch, device: str | torch.device) -> Batch:
     """Return the batch with tensors for its arrays."""
     return Batch(*(torch.as_tensor(array, device=device) for array in vars(batch).values()))
 
@@ -112,7 +112,7 @@ class _Recursion(torch.autograd.Function):
     """The hidden layers of f (``hidden``) and Phi (``gates``), from their labels' inputs.
 
     Each level writes into buffers shared by all levels. Autograd would copy a whole buffer for
-    every such write, so the backward pass is written out.
+    every such write, which is quadratic in a graph's depth, so the backward pass is written out.
     """
 
     @staticmethod

@@ -3,7 +3,6 @@
 import numpy as np
 
 _BLOCK = 4096
-_SHRINKAGE = 0.1
 
 
 def standardiser(*tables: np.ndarray) -> np.ndarray:
@@ -28,10 +27,3 @@ def standardise(rows: np.ndarray, scaling: np.ndarray, dtype: type = np.float64)
     for start in range(0, len(rows), _BLOCK):
         scaled[start : start + _BLOCK] = (rows[start : start + _BLOCK] - scaling[0]) * scaling[1]
     return scaled
-
-
-def half_whitener(standardised: np.ndarray) -> np.ndarray:
-    """Return a matrix that evens out the principal variances halfway, keeping their mean at 1."""
-    variances, axes = np.linalg.eigh(standardised.T @ standardised / len(standardised))
-    gains = (np.maximum(variances, 0) + _SHRINKAGE) ** -0.25
-    return (axes * gains) @ axes.T / np.sqrt(max(np.mean(variances * gains**2), 1e-12))

@@ -1,12 +1,13 @@
 """Pipelines of boundary strings."""
 
-from typing import Any
-
+from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline, make_pipeline
 
 from sksegrec.alignment.kernel import AlignmentKernel
 from sksegrec.boundaries.extractor import BoundaryStringExtractor
+from sksegrec.core.base import CacheFolder, Seed
 from sksegrec.kernel_methods.discriminant import KernelDiscriminant
+from sksegrec.presets.pipeline import ImagePipeline
 from sksegrec.recognition.compositional import CompositionalClassifier
 from sksegrec.recognition.foreground import KernelGMMForeground
 from sksegrec.recognition.vote import SegmentVoteClassifier
@@ -15,7 +16,7 @@ from sksegrec.segmentation.ensemble import SegmentationEnsemble
 _LANDMARKS = 1000
 
 
-def _default() -> list[Any]:
+def _default() -> list[BaseEstimator]:
     return [
         BoundaryStringExtractor(),
         AlignmentKernel(n_landmarks=_LANDMARKS),
@@ -23,7 +24,7 @@ def _default() -> list[Any]:
     ]
 
 
-def _rotation_invariant() -> list[Any]:
+def _rotation_invariant() -> list[BaseEstimator]:
     return [
         BoundaryStringExtractor(frame="radial"),
         AlignmentKernel(
@@ -45,15 +46,19 @@ def _paper_strings() -> BoundaryStringExtractor:
     )
 
 
-def _paper_direct() -> list[Any]:
-    foreground = KernelGMMForeground(alignment=AlignmentKernel("paper"))
+def _paper_direct() -> list[BaseEstimator]:
+    foreground = KernelGMMForeground(
+        keep=1, alignment=AlignmentKernel("paper"), selection="coupled"
+    )
     return [_paper_strings(), SegmentVoteClassifier(foreground, coupling=True)]
 
 
-def _paper_combined() -> list[Any]:
+def _paper_combined() -> list[BaseEstimator]:
     return [
         _paper_strings(),
-        KernelGMMForeground(keep=0.85, n_prototypes=1, alignment=AlignmentKernel("paper")),
+        KernelGMMForeground(
+            keep=0.85, n_prototypes=1, alignment=AlignmentKernel("paper"), selection="coupled"
+        ),
         CompositionalClassifier("histograms"),
     ]
 
@@ -70,8 +75,8 @@ def make_boundary_pipeline(
     preset: str = "default",
     *,
     n_jobs: int | None = None,
-    memory: Any = None,
-    random_state: Any = 0,
+    memory: CacheFolder = None,
+    random_state: Seed = 0,
     verbose: int = 0,
 ) -> Pipeline:
     """Return a pipeline that classifies images by their boundary strings.
@@ -94,7 +99,12 @@ def make_boundary_pipeline(
     Returns
     -------
     Pipeline
-        Its steps are named after their classes, in lower case.
+        Its steps are named after their classes, in lower case. Its ``fit`` also takes
+        ``sample_weight`` and ``groups``, and leaves it unfitted if it fails.
+
+    See Also
+    --------
+    make_tree_pipeline : Classifies images by their trees of regions.
 
     Examples
     --------
@@ -110,4 +120,6 @@ def make_boundary_pipeline(
     steps = [SegmentationEnsemble(), *PRESETS[preset]()]
     for step in steps:
         step.set_params(**{name: shared[name] for name in shared.keys() & step.get_params()})
-    return make_pipeline(*steps)
+        if isinstance(step, SegmentVoteClassifier):
+            step.set_params(foreground__random_state=random_state)
+    return ImagePipeline(make_pipeline(*steps).steps)

@@ -4,7 +4,9 @@ from typing import Any
 
 from sklearn.pipeline import Pipeline, make_pipeline
 
+from sksegrec.core.base import CacheFolder, Seed
 from sksegrec.neural.classifier import RecursiveNNClassifier
+from sksegrec.presets.pipeline import ImagePipeline
 from sksegrec.trees.builder import MRTBuilder
 
 PRESETS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
@@ -21,6 +23,7 @@ PRESETS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
             "patience": 20,
             "early_stopping": True,
             "validation_fraction": 1 / 3,
+            "class_weight": "balanced",
         },
     ),
 }
@@ -30,8 +33,8 @@ def make_tree_pipeline(
     preset: str = "default",
     *,
     n_jobs: int | None = None,
-    memory: Any = None,
-    random_state: Any = 0,
+    memory: CacheFolder = None,
+    random_state: Seed = 0,
     verbose: int = 0,
 ) -> Pipeline:
     """Return a pipeline that classifies images by their multiresolution trees.
@@ -52,7 +55,12 @@ def make_tree_pipeline(
     Returns
     -------
     Pipeline
-        Its steps are ``mrtbuilder`` and ``recursivennclassifier``.
+        Its steps are ``mrtbuilder`` and ``recursivennclassifier``. Its ``fit`` also takes
+        ``sample_weight`` and ``groups``, and leaves it unfitted if it fails.
+
+    See Also
+    --------
+    make_boundary_pipeline : Classifies images by their boundary strings.
 
     Examples
     --------
@@ -63,7 +71,8 @@ def make_tree_pipeline(
     if preset not in PRESETS:
         raise ValueError(f"preset must be one of {list(PRESETS)}; got {preset!r}.")
     trees, network = PRESETS[preset]
-    return make_pipeline(
+    plain = make_pipeline(
         MRTBuilder(**trees, n_jobs=n_jobs, memory=memory, verbose=verbose),
         RecursiveNNClassifier(**network, n_jobs=n_jobs, random_state=random_state, verbose=verbose),
     )
+    return ImagePipeline(plain.steps)

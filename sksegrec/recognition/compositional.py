@@ -1,11 +1,13 @@
 """Roth and Ommer's combined approach: compositions of subcurves, bound by a shape model."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import product
+from itertools import chain, product
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import logsumexp, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
@@ -16,16 +18,21 @@ from sksegrec.alignment.landmarks import choose_landmarks
 from sksegrec.boundaries.bag import StringBag, check_bags
 from sksegrec.core.base import (
     EXECUTION_CONSTRAINTS,
+    CacheFolder,
+    Constraints,
+    Seed,
     StrOptions,
+    all_or_nothing,
     draw_seed,
     execution,
     integer_from,
 )
-from sksegrec.core.labels import check_labels
+from sksegrec.core.labels import check_groups, check_labels
 from sksegrec.core.parallel import map_items, single_threaded_libraries
-from sksegrec.kernel_methods.codebook import fit_centres
+from sksegrec.kernel_methods.codebook import fit_centres, soft_codes
 from sksegrec.kernel_methods.discriminant import KernelDiscriminant
-from sksegrec.recognition.grouping import compose, cooccurrence, soft_codes
+from sksegrec.recognition.copies import group_bags
+from sksegrec.recognition.grouping import compose, cooccurrence
 from sksegrec.recognition.subcurves import Parts, subcurves
 
 MAX_TRAINING_IMAGES = 5000
@@ -40,7 +47,7 @@ _CENTRE_LOG_PRIOR = -0.5 * (_CENTRES**2).sum(axis=1) / 0.07**2
 class CompositionalClassifier(ClassifierMixin, BaseEstimator):
     """Group subcurves into compositions, and classify by where they lie round the centre.
 
-    This is Roth and Ommer's combined approach; put `KernelGMMForeground` before it to use only
+    This is Roth and Ommer's combined approach [1]_; put `KernelGMMForeground` before it to use only
     foreground boundaries. Subcurves are assigned softly to a codebook. Neighbours whose
     co-occurrence has the highest category posterior are merged, recursively, and the statistics
     are then estimated again. The shape model has a potential for each category, word and offset
@@ -74,6 +81,16 @@ class CompositionalClassifier(ClassifierMixin, BaseEstimator):
     model_ : object
         The codebooks, co-occurrence statistics and potentials.
 
+    See Also
+    --------
+    SegmentVoteClassifier : The same paper's direct approach.
+    KernelGMMForeground : Selects the foreground strings.
+
+    References
+    ----------
+    .. [1] V. Roth and B. Ommer, "Exploiting Low-level Image Segmentation for Object Recognition",
+       2006, section 4.
+
     Examples
     --------
     >>> from sksegrec import BoundaryStringExtractor, CompositionalClassifier
@@ -84,7 +101,7 @@ class CompositionalClassifier(ClassifierMixin, BaseEstimator):
     (3, 2)
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+    _parameter_constraints: ClassVar[Constraints] = {
         "features": [StrOptions({"descriptors", "histograms"})],
         "subcurve_length": [integer_from(1)],
         "n_words": [integer_from(1)],
@@ -93,6 +110,7 @@ class CompositionalClassifier(ClassifierMixin, BaseEstimator):
         "random_state": ["random_state"],
         **EXECUTION_CONSTRAINTS,
     }
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
     def __init__(
         self,
@@ -103,8 +121,8 @@ class CompositionalClassifier(ClassifierMixin, BaseEstimator):
         grouping_depth: int = 2,
         shape_model: bool = True,
         n_jobs: int | None = None,
-        memory: Any = None,
-        random_state: Any = 0,
+        memory: CacheFolder = None,
+        random_state: Seed = 0,
         verbose: int = 0,
     ) -> None:
         self.features = features
@@ -117,8 +135,12 @@ class CompositionalClassifier(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Learn from the bags ``X``, at most 5,000, and their images' labels ``y``."""
+    @all_or_nothing
+    def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Learn from the bags ``X``, at most 5,000, and their images' labels ``y``.
+
+        Equal values in ``groups`` mark images that are not independent, such as one patient's.
+        """
         self._validate_params()
         bags = check_bags(self, X, reset=True)
         classes, codes = check_labels(self, y, len(bags))
@@ -126,6 +148,7 @@ class CompositionalClassifier(ClassifierMixin, BaseEstimator):
             raise ValueError(f"{len(bags)} images are past the limit of {MAX_TRAINING_IMAGES}.")
         seed, encoder = draw_seed(self.random_state), None
         with single_threaded_libraries():
+            together = group_bags(bags, codes, check_groups(groups, len(bags)))
             if self.features == "descriptors":
                 sample = list(bags[choose_landmarks(codes, 500, seed)])
                 encoder = fit_encoder(sample, AlignmentKernel(position_weight=0))
@@ -134,7 +157,7 @@ class CompositionalClassifier(ClassifierMixin, BaseEstimator):
             layers = [[parts] for parts in leaves]
             words, statistics = _codebook(leaves, _GROUPING_WORDS, seed), np.zeros(0)
             if self.grouping_depth:
-                compositions, statistics = self._learn_grouping(leaves, codes, words)
+                compositions, statistics = self._learn_grouping(leaves, codes, together, words)
                 layers = [list(pair) for pair in zip(leaves, compositions, strict=True)]
             model = CompositionModel(
                 encoder=encoder,
@@ -147,16 +170,20 @@ class CompositionalClassifier(ClassifierMixin, BaseEstimator):
             )
             count = partial(CompositionModel.counts, model, centres=_CENTRES[:1])
             counts = np.vstack(list(map_items(count, layers, n_jobs=self.n_jobs)), dtype=np.float64)
-        potentials = KernelDiscriminant("linear").fit(counts, codes)
+        potentials = KernelDiscriminant("linear").fit(
+            counts, codes, groups=together if together.any() else None
+        )
         self.model_ = replace(model, coef=potentials.coef_, intercept=potentials.intercept_)
         self.classes_ = classes
         return self
 
     def _learn_grouping(
-        self, leaves: list[Parts], codes: np.ndarray, words: np.ndarray
+        self, leaves: list[Parts], codes: np.ndarray, groups: np.ndarray, words: np.ndarray
     ) -> tuple[list[Parts], np.ndarray]:
         """Estimate co-occurrences from subcurves, group, estimate again from all parts, regroup."""
         sizes, hierarchies = np.bincount(codes), leaves
+        members = [np.flatnonzero(groups == group) for group in range(groups.max() + 1)]
+        places = np.argsort(np.concatenate(members))
         for _ in range(2):
             sums = np.zeros((len(sizes), len(words), len(words)), np.float32)
             count = partial(cooccurrence, codebook=words)
@@ -164,8 +191,9 @@ class CompositionalClassifier(ClassifierMixin, BaseEstimator):
             for table, code in zip(tables, codes, strict=True):
                 sums[code] += table
             regroup = partial(_compose_without_own, words, sums, sizes, self.grouping_depth)
-            images = list(zip(leaves, hierarchies, codes, strict=True))
-            grouped = list(map_items(regroup, images, n_jobs=self.n_jobs))
+            teams = [[(leaves[i], hierarchies[i], codes[i]) for i in rows] for rows in members]
+            grouped = list(chain.from_iterable(map_items(regroup, teams, n_jobs=self.n_jobs)))
+            grouped = [grouped[place] for place in places]
             hierarchies = [hierarchy for _, hierarchy in grouped]
         return [parts for parts, _ in grouped], sums / sizes[:, None, None].astype(np.float32)
 
@@ -217,7 +245,7 @@ class CompositionModel:
         return softmax(logsumexp(beliefs + _CENTRE_LOG_PRIOR[:, None], axis=0))
 
 
-def _codebook(parts: Any, n_words: int, seed: int) -> np.ndarray:
+def _codebook(parts: Iterable[Parts], n_words: int, seed: int) -> np.ndarray:
     vectors = np.vstack([each.vectors for each in parts])
     if not len(vectors):
         return np.zeros((1, vectors.shape[1]), np.float32)
@@ -229,11 +257,12 @@ def _compose_without_own(
     sums: np.ndarray,
     sizes: np.ndarray,
     depth: int,
-    image: tuple[Parts, Parts, int],
-) -> tuple[Parts, Parts]:
-    """Group a training image as a new one would be: its own counts must not steer it."""
-    leaves, hierarchy, code = image
-    statistics = sums / sizes[:, None, None].astype(np.float32)
-    others = np.maximum(sums[code] - cooccurrence(hierarchy, words), 0)
-    statistics[code] = others / max(sizes[code] - 1, 1)
-    return compose(leaves, words, statistics, depth)
+    images: list[tuple[Parts, Parts, int]],
+) -> list[tuple[Parts, Parts]]:
+    """Group a training image and its copies as new ones: their own counts must not steer them."""
+    sums, sizes = sums.copy(), sizes.copy()
+    for _, hierarchy, code in images:
+        sums[code] = np.maximum(sums[code] - cooccurrence(hierarchy, words), 0)
+        sizes[code] -= 1
+    sums /= np.maximum(sizes, 1)[:, None, None].astype(np.float32)
+    return [compose(leaves, words, sums, depth) for leaves, _, _ in images]

@@ -1,41 +1,59 @@
 """The estimator that finds foreground segments from image labels alone."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable
 from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy.special import expit, logit, softmax
-from sklearn.linear_model import LogisticRegression
+from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from sksegrec.alignment.encoding import fit_encoder
 from sksegrec.alignment.kernel import AlignmentKernel
+from sksegrec.alignment.landmarks import choose_landmarks
 from sksegrec.boundaries.bag import StringBag, check_bags
 from sksegrec.core.base import (
     EXECUTION_CONSTRAINTS,
+    CacheFolder,
+    Constraints,
     RaggedTransformer,
+    Seed,
+    StrOptions,
+    all_or_nothing,
+    draw_seed,
     execution,
     integer_from,
     real_from,
 )
-from sksegrec.core.cache import fingerprint
-from sksegrec.core.labels import check_labels
-from sksegrec.core.parallel import map_items, map_records
+from sksegrec.core.labels import check_groups, check_labels
+from sksegrec.core.parallel import map_items, map_records, paired, single_threaded_libraries
 from sksegrec.core.ragged import Ragged
+from sksegrec.recognition.copies import group_bags
+from sksegrec.recognition.judges import DiscriminantJudge, Judge, kept_strings
 from sksegrec.recognition.masks import object_mask, string_weights
-from sksegrec.recognition.prototypes import Prototypes, foreground_prior, learn_prototypes
+from sksegrec.recognition.prototypes import Labelling, Prototypes, label_strings
 
-_CLASS_SHARPNESS = 8.0
+MAX_LEARNING_IMAGES = 1000
+# Choosing the foreground must cost much less than the alignments that it saves.
+_COARSE_STRIDE = 7
+_STRING_SCORE = (
+    "similarity", "n_components", "threshold", "position_weight", "focus", "gap", "stride",
+    "rotate", "mirror",
+)  # fmt: skip
 
 
 class KernelGMMForeground(RaggedTransformer):
-    """Learn which segments are foreground, from image labels alone (Roth and Ommer, section 3).
+    """Learn which segments are foreground, from image labels alone [1]_.
 
     Categories are drawn into random groups. In each, all strings are aligned, and a Gaussian
     mixture in the kernel's space, started from the image labels, moves strings to the background.
     The best strings of each image become prototypes. Any image's strings are then judged by how
     well they align with one category's prototypes, and by how enclosed they are in their image.
+
+    ``fit(X, y).transform(X)`` does not equal ``fit_transform(X, y)``, which cross-fits: it judges
+    each image without its own prototypes or its copies'. Later steps are thus trained on a
+    selection that is no better than new images get.
 
     Parameters
     ----------
@@ -51,7 +69,12 @@ class KernelGMMForeground(RaggedTransformer):
         The leading eigenvectors that span the mixture's space. With all of them, EM would never
         leave its start.
     alignment : AlignmentKernel, default=None
-        Its parameters define the string score. None is ``AlignmentKernel(stride=7)``.
+        Defines the score of two strings. None is ``AlignmentKernel(stride=7)``. Its parameters for
+        comparing whole images, such as pooling and landmarks, play no part and are not offered.
+    selection : {"scores", "discriminant", "coupled"}, default="scores"
+        How a string is judged. "scores" is described above. The others take its highest class
+        probability under a `KernelDiscriminant` of the prototypes: one for all classes or, as in
+        the paper, coupled two-class ones.
     max_iter : int, default=200
         Most EM iterations.
     tol : float, default=1e-4
@@ -71,12 +94,24 @@ class KernelGMMForeground(RaggedTransformer):
         The class labels.
     training_indices_ : ndarray of shape (n_used,)
         The training images that were learned from.
+    groups_ : ndarray of shape (n_samples,)
+        Training images that share a number are left out together: copies, and the given groups.
     memberships_ : list of ndarray
-        For each of those, its strings' foreground memberships after EM.
+        For each image learned from, its strings' foreground memberships after EM.
     moved_fraction_ : float
         The share of the object images' strings that EM moved to the background.
     n_iter_ : int
         The iterations that the slowest mixture took.
+
+    See Also
+    --------
+    SegmentVoteClassifier : Classifies images by their strings' alignments with the prototypes.
+    sklearn.preprocessing.TargetEncoder : Cross-fits in ``fit_transform`` for the same reason.
+
+    References
+    ----------
+    .. [1] V. Roth and B. Ommer, "Exploiting Low-level Image Segmentation for Object Recognition",
+       2006, section 3.
 
     Examples
     --------
@@ -88,33 +123,36 @@ class KernelGMMForeground(RaggedTransformer):
     (128, 128)
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+    _parameter_constraints: ClassVar[Constraints] = {
         "background_label": [object],
         "keep": [real_from(0, 1)],
         "n_categories": [integer_from(1), None],
         "n_prototypes": [integer_from(1)],
         "n_components": [integer_from(1)],
         "alignment": [AlignmentKernel, None],
+        "selection": [StrOptions({"scores", "discriminant", "coupled"})],
         "max_iter": [integer_from(1)],
         "tol": [real_from(0)],
         "random_state": ["random_state"],
         **EXECUTION_CONSTRAINTS,
     }
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
     def __init__(
         self,
-        background_label: Any = None,
+        background_label: Hashable = None,
         *,
         keep: float = 0.6,
         n_categories: int | None = 2,
         n_prototypes: int = 2,
         n_components: int = 48,
         alignment: AlignmentKernel | None = None,
+        selection: str = "scores",
         max_iter: int = 200,
         tol: float = 1e-4,
         n_jobs: int | None = None,
-        memory: Any = None,
-        random_state: Any = 0,
+        memory: CacheFolder = None,
+        random_state: Seed = 0,
         verbose: int = 0,
     ) -> None:
         self.background_label = background_label
@@ -123,6 +161,7 @@ class KernelGMMForeground(RaggedTransformer):
         self.n_prototypes = n_prototypes
         self.n_components = n_components
         self.alignment = alignment
+        self.selection = selection
         self.max_iter = max_iter
         self.tol = tol
         self.n_jobs = n_jobs
@@ -130,44 +169,106 @@ class KernelGMMForeground(RaggedTransformer):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Learn from the bags ``X`` and their images' labels ``y``."""
-        self._fit(X, y)
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the parameters; of ``alignment``'s, only those of the string score."""
+        return {name: value for name, value in super().get_params(deep).items() if _acts(name)}
+
+    def set_params(self, **params: object) -> Self:
+        """Set parameters that `get_params` offers."""
+        if idle := [name for name in params if not _acts(name)]:
+            raise ValueError(
+                f"Invalid parameter {idle[0]!r} for KernelGMMForeground, which uses only these of "
+                f"its alignment's: {', '.join(_STRING_SCORE)}."
+            )
+        return super().set_params(**params)
+
+    @all_or_nothing
+    def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Learn from the bags ``X`` and their images' labels ``y``.
+
+        Equal values in ``groups`` mark images that are not independent, such as one patient's.
+        """
+        self._fit(X, y, groups)
         return self
 
-    def fit_transform(self, X: Any, y: Any = None) -> Ragged[StringBag]:
-        """Fit, and transform ``X`` without aligning it again."""
-        bags, cues = self._fit(X, y)
-        if len(cues) < len(bags):
-            return self.transform(X)
-        probabilities = map(self.judge_.probability_from, cues)
-        return Ragged(map(partial(_select, self.keep), bags, probabilities), len(bags))
+    @all_or_nothing
+    def fit_transform(
+        self, X: Any, y: ArrayLike | None = None, groups: ArrayLike | None = None
+    ) -> Ragged[StringBag]:
+        """Fit, and select each image's strings without the prototypes of its group in `groups_`."""
+        bags, known = self._fit(X, y, groups)
+        if len(known) == len(bags):
+            return Ragged(map(partial(_select, self.keep), bags, known), len(bags))
+        keep = partial(
+            _cross_fitted, self.judge_, self.keep, self.groups_[self.judge_.prototypes.images]
+        )
+        return map_records(
+            keep, paired(bags, self.groups_.tolist()), StringBag, **execution(self, "Foreground")
+        )
 
-    def _fit(self, X: Any, y: Any) -> tuple[Ragged[StringBag], list[np.ndarray]]:
+    def _fit(
+        self, X: Any, y: ArrayLike | None, groups: ArrayLike | None
+    ) -> tuple[Ragged[StringBag], list[np.ndarray]]:
+        """Return the bags, and the cross-fitted probabilities that fitting gave for free."""
+        self._validate_params()
+        alignment = self.alignment or AlignmentKernel(stride=_COARSE_STRIDE)
+        alignment._validate_params()
         bags = check_bags(self, X, reset=True)
-        classes, codes = check_labels(self, y, len(bags))
-        prototypes, labelling = learn_prototypes(bags, classes, codes, self)
-        used = bags if len(labelling.images) == len(bags) else bags[labelling.images]
-        judge = Judge(
-            prototypes,
-            identities=np.array([_identity(bag) for bag in used]),
-            is_object=np.arange(len(classes)) != labelling.background,
-            typical=np.ones(len(classes)),
-            coef=np.zeros(3),
+        self.classes_, codes = check_labels(self, y, len(bags))
+        given = check_groups(groups, len(bags))
+        background = _background_code(self.background_label, self.classes_)
+        seed = draw_seed(self.random_state)
+        used = choose_landmarks(codes, max(MAX_LEARNING_IMAGES, len(self.classes_)), seed)
+        chosen = list(bags if len(used) == len(bags) else bags[used])
+        with single_threaded_libraries():
+            encoder = fit_encoder(chosen, alignment)
+            self.groups_ = group_bags(bags, codes, given)
+        labelling = label_strings(
+            encoder,
+            chosen,
+            codes[used],
+            background=background,
+            n_categories=self.n_categories,
+            n_components=self.n_components,
+            max_iter=self.max_iter,
+            tol=self.tol,
+            seed=seed,
+            n_jobs=self.n_jobs,
+            memory=self.memory,
         )
-        scores = list(
-            map_items(partial(Judge.class_scores, judge), used, **execution(self, "Foreground"))
+        self.training_indices_, self.n_iter_ = used, labelling.n_iter
+        self.memberships_ = labelling.memberships
+        objects = {
+            i: self.memberships_[i] for i in np.flatnonzero(codes[used] != background).tolist()
+        }
+        self.moved_fraction_ = float(np.mean(np.concatenate(list(objects.values())) < 0.5))
+        prototypes = Prototypes.choose(
+            encoder, chosen, labelling, codes[used], used, self.n_prototypes
         )
-        judge = replace(judge, typical=np.vstack(scores).mean(axis=0) + 1e-9)
-        cues = list(map(judge.cues, scores, labelling.priors))
-        objects = np.flatnonzero(codes[labelling.images] != labelling.background)
-        memberships = np.concatenate([labelling.memberships[image] for image in objects])
-        coef = _fit_soft_logistic(np.vstack([cues[image] for image in objects]), memberships)
-        self.judge_ = replace(judge, coef=coef)
-        self.classes_, self.training_indices_ = classes, labelling.images
-        self.memberships_, self.n_iter_ = labelling.memberships, labelling.n_iter
-        self.moved_fraction_ = float(np.mean(memberships < 0.5))
-        return bags, cues
+        is_object = np.arange(len(self.classes_)) != background
+        return bags, self._fit_judge(prototypes, is_object, chosen, labelling, objects)
+
+    def _fit_judge(
+        self,
+        prototypes: Prototypes,
+        is_object: np.ndarray,
+        bags: list[StringBag],
+        labelling: Labelling,
+        objects: dict[int, np.ndarray],
+    ) -> list[np.ndarray]:
+        owners = self.groups_[prototypes.images]
+        self.judge_: Judge | DiscriminantJudge
+        if self.selection != "scores":
+            coupling = self.selection == "coupled"
+            self.judge_ = DiscriminantJudge.fit(
+                prototypes, is_object, owners, coupling, self.n_jobs
+            )
+            return []
+        images = list(zip(bags, self.groups_[self.training_indices_], strict=True))
+        score = partial(_class_scores, prototypes, owners)
+        scores = list(map_items(score, images, **execution(self, "Foreground")))
+        self.judge_ = Judge.fit(prototypes, is_object, scores, labelling.priors, objects)
+        return list(map(self.judge_.probability_from, scores, labelling.priors))
 
     def transform(self, X: Any) -> Ragged[StringBag]:
         """Return bags of the foreground strings; each keeps at least one."""
@@ -178,13 +279,13 @@ class KernelGMMForeground(RaggedTransformer):
 
     def foreground_probability(self, X: Any) -> list[np.ndarray]:
         """Return, for each bag, the probability that each of its strings is foreground."""
-        return self._map(Judge.probability, X)
+        return self._map(_probability, X)
 
     def predict_mask(self, X: Any) -> list[np.ndarray]:
         """Return one boolean object mask for each bag, at its image's original size."""
         return self._map(_mask, X)
 
-    def _map(self, function: Any, X: Any) -> list[np.ndarray]:
+    def _map(self, function: Callable[..., np.ndarray], X: Any) -> list[np.ndarray]:
         check_is_fitted(self)
         bags = check_bags(self, X, reset=False)
         return list(
@@ -197,66 +298,44 @@ class KernelGMMForeground(RaggedTransformer):
         return tags
 
 
-@dataclass(frozen=True, eq=False)
-class Judge:
-    """Predicts the mixtures' memberships without a label.
-
-    A training image is recognised by its content and judged without its own prototypes.
-    Otherwise later steps would be trained on a better selection than new images get.
-    """
-
-    prototypes: Prototypes
-    identities: np.ndarray
-    is_object: np.ndarray
-    typical: np.ndarray
-    coef: np.ndarray
-
-    def class_scores(self, bag: StringBag) -> np.ndarray:
-        """Return each string's mean, over a class's images, of its best prototype score."""
-        prototypes = self.prototypes
-        starts = np.unique(prototypes.images, return_index=True)[1]
-        best = np.maximum.reduceat(prototypes.encoder.align(bag, prototypes.panels), starts, axis=1)
-        members = np.eye(len(self.is_object))[prototypes.codes[starts]]
-        members[self.identities == _identity(bag)] = 0
-        return best @ members / np.maximum(members.sum(axis=0), 1)
-
-    def cues(self, class_scores: np.ndarray, prior: np.ndarray) -> np.ndarray:
-        """Return each string's prior log-odds, and its evidence for the image's likely class."""
-        scores = class_scores / self.typical + 0.1
-        totals = (prior @ scores)[self.is_object]
-        own = scores[:, self.is_object] @ softmax(_CLASS_SHARPNESS * totals / totals.mean())
-        return np.column_stack([logit(prior), np.log(own / scores.mean(axis=1))])
-
-    def probability_from(self, cues: np.ndarray) -> np.ndarray:
-        """Return foreground probabilities from `cues`."""
-        return expit(cues @ self.coef[:-1] + self.coef[-1])
-
-    def probability(self, bag: StringBag) -> np.ndarray:
-        """Return each string's foreground probability."""
-        return self.probability_from(self.cues(self.class_scores(bag), foreground_prior(bag)))
+def _acts(parameter: str) -> bool:
+    owner, _, name = parameter.partition("__")
+    return owner != "alignment" or name in ("", *_STRING_SCORE)
 
 
-def _identity(bag: StringBag) -> str:
-    return fingerprint(bag.points, bag.scales)
+def _background_code(label: Hashable, classes: np.ndarray) -> int:
+    if label is None:
+        return -1
+    if label not in classes.tolist():
+        raise ValueError(f"background_label={label!r} is not in y, which has {classes.tolist()}.")
+    return classes.tolist().index(label)
 
 
-def _fit_soft_logistic(cues: np.ndarray, memberships: np.ndarray) -> np.ndarray:
-    weights = np.clip(np.concatenate([1 - memberships, memberships]), 1e-6, 1)
-    labels = np.repeat([0, 1], len(cues))
-    model = LogisticRegression().fit(np.vstack([cues, cues]), labels, sample_weight=weights)
-    return np.append(model.coef_, model.intercept_)
+def _class_scores(
+    prototypes: Prototypes, owners: np.ndarray, image: tuple[StringBag, int]
+) -> np.ndarray:
+    bag, group = image
+    return prototypes.class_scores(prototypes.align(bag), owners == group)
+
+
+def _probability(judge: Judge | DiscriminantJudge, bag: StringBag) -> np.ndarray:
+    return judge.probability(bag, judge.prototypes.align(bag), judge.prototypes.none())
 
 
 def _select(keep: float, bag: StringBag, probability: np.ndarray) -> StringBag:
-    order = np.argsort(-probability, kind="stable")
-    # A string is kept if at least half of it fits, so that the share is right on average.
-    reach = np.cumsum(bag.lengths[order]) - bag.lengths[order] / 2
-    return bag.select(np.sort(order[: max(1, int((reach <= keep * len(bag.points)).sum()))]))
+    return bag.select(kept_strings(bag, probability, keep))
 
 
-def _keep_foreground(judge: Judge, keep: float, bag: StringBag) -> StringBag:
-    return _select(keep, bag, judge.probability(bag))
+def _keep_foreground(judge: Judge | DiscriminantJudge, keep: float, bag: StringBag) -> StringBag:
+    return _select(keep, bag, _probability(judge, bag))
 
 
-def _mask(judge: Judge, bag: StringBag) -> np.ndarray:
-    return object_mask(bag, string_weights(bag, judge.probability(bag)))
+def _cross_fitted(
+    judge: Judge | DiscriminantJudge, keep: float, owners: np.ndarray, image: tuple[StringBag, int]
+) -> StringBag:
+    bag, group = image
+    return _select(keep, bag, judge.probability(bag, judge.prototypes.align(bag), owners == group))
+
+
+def _mask(judge: Judge | DiscriminantJudge, bag: StringBag) -> np.ndarray:
+    return object_mask(bag, string_weights(bag, _probability(judge, bag)))

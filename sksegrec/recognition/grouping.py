@@ -3,21 +3,12 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from sksegrec.kernel_methods.codebook import soft_codes
 from sksegrec.kernel_methods.whitening import unit_rows
 from sksegrec.recognition.subcurves import Parts
 
-_NEAREST_WORDS = 8
 _REACH = (0.06, 0.3)
 _MERGED_SHARE = 0.8
-
-
-def soft_codes(vectors: np.ndarray, codebook: np.ndarray) -> np.ndarray:
-    """Assign unit vectors to their nearest few words, with weights that fade to zero by rank."""
-    cosines = vectors @ codebook.T
-    rank = max(len(codebook) - _NEAREST_WORDS - 1, 0)
-    floor = np.partition(cosines, rank, axis=1)[:, rank, None] - np.float32(1e-6)
-    weights = np.maximum(cosines - floor, 0) ** 2
-    return weights / weights.sum(axis=1, keepdims=True)
 
 
 def neighbours(positions: np.ndarray) -> np.ndarray:

@@ -1,27 +1,25 @@
-"""Split training segments into foreground and background, and keep the best as prototypes."""
+"""Split training segments into foreground and background, and keep the best as prototypes.
+
+A prototype is a part of a training image, kept so that new images can be compared with it.
+"""
 
 import warnings
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from sksegrec.alignment.encoding import Encoder, fit_encoder
-from sksegrec.alignment.kernel import AlignmentKernel
-from sksegrec.alignment.landmarks import choose_landmarks
+from sksegrec.alignment.encoding import Encoder
 from sksegrec.alignment.panels import Panels, Strings
 from sksegrec.boundaries.bag import StringBag
-from sksegrec.core.base import draw_seed
-from sksegrec.core.parallel import map_items, single_threaded_libraries
-from sksegrec.core.ragged import Ragged, offsets_of
+from sksegrec.core.base import CacheFolder
+from sksegrec.core.parallel import map_items
+from sksegrec.core.ragged import offsets_of
 from sksegrec.kernel_methods.mixture import Mixture, fit_mixture, leading_features
 
-MAX_LEARNING_IMAGES = 1000
 _STRINGS_A_MIXTURE = 2000
-# Choosing the foreground must cost much less than the alignments that it saves.
-_COARSE_STRIDE = 7
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,15 +32,49 @@ class Prototypes:
     strings: np.ndarray
     codes: np.ndarray
 
+    @classmethod
+    def choose(
+        cls,
+        encoder: Encoder,
+        bags: list[StringBag],
+        labelling: "Labelling",
+        codes: np.ndarray,
+        indices: np.ndarray,
+        count: int,
+    ) -> Self:
+        """Take ``count`` strings from each bag; ``indices`` are the bags' places in the set."""
+        # Most memberships are near 0 or 1, so salience ranks those that are surely foreground.
+        best = [
+            np.argsort(-(membership + 0.05) * bag.salience, kind="stable")[:count]
+            for membership, bag in zip(labelling.memberships, bags, strict=True)
+        ]
+        owners = np.repeat(np.arange(len(best)), [len(strings) for strings in best])
+        panels = encoder.pack(Strings.concatenate(list(map(Strings.take, labelling.strings, best))))
+        return cls(encoder, panels, indices[owners], np.concatenate(best), codes[owners])
+
+    def align(self, bag: StringBag) -> np.ndarray:
+        """Return the (n_strings, n_prototypes) alignment scores."""
+        return self.encoder.align(bag, self.panels)
+
+    def class_scores(self, scores: np.ndarray, own: np.ndarray) -> np.ndarray:
+        """Return each string's mean, over a class's images, of its best prototype score."""
+        starts = np.unique(self.images, return_index=True)[1]
+        members = np.eye(self.codes.max() + 1)[self.codes[starts]] * ~own[starts, None]
+        best = np.maximum.reduceat(scores, starts, axis=1)
+        return best @ members / np.maximum(members.sum(axis=0), 1)
+
+    def none(self) -> np.ndarray:
+        """Return a mask of no prototype: a new image has none of its own."""
+        return np.zeros(len(self.images), bool)
+
 
 class Labelling(NamedTuple):
-    """The training images used, and their strings' prior and fitted foreground probabilities."""
+    """Each training image's strings, with their prior and fitted foreground probabilities."""
 
-    images: np.ndarray
+    strings: list[Strings]
     priors: list[np.ndarray]
     memberships: list[np.ndarray]
     n_iter: int
-    background: int
 
 
 class _Image(NamedTuple):
@@ -51,29 +83,31 @@ class _Image(NamedTuple):
     mode: int
 
 
-def learn_prototypes(
-    bags: Ragged[StringBag], classes: np.ndarray, codes: np.ndarray, settings: Any
-) -> tuple[Prototypes, Labelling]:
-    """Run the kernel mixtures that a `KernelGMMForeground`'s parameters describe."""
-    settings._validate_params()
-    alignment = settings.alignment or AlignmentKernel(stride=_COARSE_STRIDE)
-    alignment._validate_params()
-    background = _background_code(settings.background_label, classes)
-    seed = draw_seed(settings.random_state)
-    used = choose_landmarks(codes, max(MAX_LEARNING_IMAGES, len(classes)), seed)
-    chosen, codes = list(bags if len(used) == len(bags) else bags[used]), codes[used]
-    with single_threaded_libraries():
-        encoder = fit_encoder(chosen, alignment)
-    strings = list(map_items(encoder.strings, chosen, n_jobs=settings.n_jobs))
-    priors = [foreground_prior(bag) for bag in chosen]
-    counts = np.array([len(bag.lengths) for bag in chosen])
-    groups = _draw_groups(codes, counts, background, settings.n_categories, seed)
+def label_strings(
+    encoder: Encoder,
+    bags: list[StringBag],
+    codes: np.ndarray,
+    *,
+    background: int,
+    n_categories: int | None,
+    n_components: int,
+    max_iter: int,
+    tol: float,
+    seed: int,
+    n_jobs: int | None,
+    memory: CacheFolder,
+) -> Labelling:
+    """Run the kernel mixtures. ``background`` is the code of the images without objects, or -1."""
+    strings = list(map_items(encoder.strings, bags, n_jobs=n_jobs))
+    priors = [foreground_prior(bag) for bag in bags]
+    counts = np.array([len(bag.lengths) for bag in bags])
+    groups = _draw_groups(codes, counts, background, n_categories, seed)
     modes = np.where(codes == background, 0, codes + 1).tolist()
     mixtures = map_items(
-        partial(_fit_group, encoder, settings.n_components, settings.max_iter, settings.tol),
+        partial(_fit_group, encoder, n_components, max_iter, tol),
         [[_Image(strings[i], priors[i], modes[i]) for i in group] for group in groups],
-        n_jobs=settings.n_jobs,
-        memory=settings.memory,
+        n_jobs=n_jobs,
+        memory=memory,
     )
     memberships = [np.zeros(count) for count in counts]
     n_iter, converged = 1, True
@@ -83,33 +117,15 @@ def learn_prototypes(
             memberships[image] = part
         n_iter, converged = max(n_iter, mixture.n_iter), converged and mixture.converged
     if not converged:
-        message = f"EM did not converge in {settings.max_iter} iterations. Raise max_iter or tol."
+        message = f"EM did not converge in {max_iter} iterations. Raise max_iter or tol."
         warnings.warn(message, ConvergenceWarning, stacklevel=3)
-    # Most memberships are near 0 or 1, so salience ranks the segments that are surely foreground.
-    best = [
-        np.argsort(-(membership + 0.05) * bag.salience, kind="stable")[: settings.n_prototypes]
-        for membership, bag in zip(memberships, chosen, strict=True)
-    ]
-    owners = np.repeat(np.arange(len(best)), [len(indices) for indices in best])
-    panels = encoder.pack(Strings.concatenate(list(map(Strings.take, strings, best))))
-    return (
-        Prototypes(encoder, panels, used[owners], np.concatenate(best), codes[owners]),
-        Labelling(used, priors, memberships, n_iter, background),
-    )
+    return Labelling(strings, priors, memberships, n_iter)
 
 
 def foreground_prior(bag: StringBag) -> np.ndarray:
     """Return each string's probability of being foreground, before any label is seen."""
     means = np.add.reduceat(bag.objectness, offsets_of(bag.lengths)[:-1]) / bag.lengths
     return 0.1 + 0.8 * means**2
-
-
-def _background_code(label: Any, classes: np.ndarray) -> int:
-    if label is None:
-        return -1
-    if label not in classes.tolist():
-        raise ValueError(f"background_label={label!r} is not in y, which has {classes.tolist()}.")
-    return classes.tolist().index(label)
 
 
 def _draw_groups(

@@ -4,19 +4,28 @@ from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
 from sksegrec.alignment.kernel import AlignmentKernel
 from sksegrec.alignment.landmarks import choose_landmarks
 from sksegrec.boundaries.bag import StringBag, check_bags
-from sksegrec.core.base import EXECUTION_CONSTRAINTS, execution
+from sksegrec.core.base import (
+    EXECUTION_CONSTRAINTS,
+    CacheFolder,
+    Constraints,
+    Seed,
+    all_or_nothing,
+    draw_seed,
+    execution,
+)
 from sksegrec.core.labels import check_labels
 from sksegrec.core.parallel import map_items
 from sksegrec.kernel_methods.discriminant import KernelDiscriminant
-from sksegrec.kernel_methods.eigen import positive_spectrum
 from sksegrec.recognition.foreground import KernelGMMForeground
-from sksegrec.recognition.prototypes import Prototypes, foreground_prior, learn_prototypes
+from sksegrec.recognition.judges import DiscriminantJudge, Judge, kept_strings
+from sksegrec.recognition.prototypes import foreground_prior
 
 _BASE_RATE_IMAGES = 100
 
@@ -24,16 +33,18 @@ _BASE_RATE_IMAGES = 100
 class SegmentVoteClassifier(ClassifierMixin, BaseEstimator):
     """Classify each segment by its alignments with prototypes, then let the segments vote.
 
-    This is Roth and Ommer's direct approach. The best foreground strings of each training image
-    are the prototypes. Their alignment scores are projected by kernel PCA, and a discriminant
+    This is Roth and Ommer's direct approach [1]_. The best foreground strings of each training
+    image are the prototypes. Their alignment scores are projected by kernel PCA, and a discriminant
     learns their images' classes. A segment votes by how far its class probabilities exceed those of
     an average segment, weighted by its salience and objectness.
 
     Parameters
     ----------
     foreground : KernelGMMForeground, default=None
-        Its parameters define the string score and the choice of prototypes. None is
-        ``KernelGMMForeground(alignment=AlignmentKernel())``.
+        A clone of it finds the prototypes, and only the strings that it keeps vote. None is
+        ``KernelGMMForeground(keep=1, alignment=AlignmentKernel(), selection="discriminant")``,
+        with this estimator's ``random_state``. It takes ``n_jobs``, ``memory`` and ``verbose``
+        from here unless it sets them.
     coupling : bool, default=False
         Couple two-class discriminants, as the paper does, in place of one multi-class model.
     n_jobs : int, default=None
@@ -41,7 +52,7 @@ class SegmentVoteClassifier(ClassifierMixin, BaseEstimator):
     memory : path or joblib.Memory, default=None
         Where to cache the mixtures and each image's alignments.
     random_state : int, RandomState or None, default=0
-        Seeds the choice of prototypes. These last four parameters override ``foreground``'s.
+        Seeds the default ``foreground``, and the sample of images for the base rates.
     verbose : int, default=0
         Whether to show a progress bar.
 
@@ -49,6 +60,8 @@ class SegmentVoteClassifier(ClassifierMixin, BaseEstimator):
     ----------
     classes_ : ndarray of shape (n_classes,)
         The class labels.
+    foreground_ : KernelGMMForeground
+        The fitted clone.
     prototypes_ : object
         Its ``images`` and ``strings`` say which training string each prototype is.
     projection_ : ndarray of shape (n_prototypes, n_components)
@@ -57,6 +70,16 @@ class SegmentVoteClassifier(ClassifierMixin, BaseEstimator):
         The classifier of projected strings.
     base_rates_ : ndarray of shape (n_classes,)
         An average string's class probabilities; some classes attract every stray boundary.
+
+    See Also
+    --------
+    CompositionalClassifier : The same paper's combined approach.
+    KernelGMMForeground : Finds the prototypes.
+
+    References
+    ----------
+    .. [1] V. Roth and B. Ommer, "Exploiting Low-level Image Segmentation for Object Recognition",
+       2006, section 4.
 
     Examples
     --------
@@ -69,12 +92,13 @@ class SegmentVoteClassifier(ClassifierMixin, BaseEstimator):
     True
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+    _parameter_constraints: ClassVar[Constraints] = {
         "foreground": [KernelGMMForeground, None],
         "coupling": ["boolean"],
         "random_state": ["random_state"],
         **EXECUTION_CONSTRAINTS,
     }
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
     def __init__(
         self,
@@ -82,8 +106,8 @@ class SegmentVoteClassifier(ClassifierMixin, BaseEstimator):
         *,
         coupling: bool = False,
         n_jobs: int | None = None,
-        memory: Any = None,
-        random_state: Any = 0,
+        memory: CacheFolder = None,
+        random_state: Seed = 0,
         verbose: int = 0,
     ) -> None:
         self.foreground = foreground
@@ -93,39 +117,61 @@ class SegmentVoteClassifier(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Learn from the bags ``X`` and their images' labels ``y``."""
+    @all_or_nothing
+    def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Learn from the bags ``X`` and their images' labels ``y``.
+
+        Equal values in ``groups`` mark images that are not independent, such as one patient's.
+        """
         self._validate_params()
         bags = check_bags(self, X, reset=True)
-        classes, codes = check_labels(self, y, len(bags))
-        settings = clone(self.foreground or KernelGMMForeground(alignment=AlignmentKernel()))
-        settings.set_params(n_jobs=self.n_jobs, memory=self.memory, random_state=self.random_state)
-        prototypes, _ = learn_prototypes(bags, classes, codes, settings)
-        values, vectors = positive_spectrum(prototypes.panels.normalised_scores(self.n_jobs))
-        self.discriminant_ = KernelDiscriminant("linear", coupling=self.coupling)
-        self.discriminant_.fit(vectors * values**0.5, prototypes.codes)
-        self.prototypes_, self.projection_ = prototypes, vectors / values**0.5
-        sample = np.unique(prototypes.images)
-        sample = sample[choose_landmarks(codes[sample], _BASE_RATE_IMAGES, 0)]
-        images = [
-            (bag, prototypes.images == i) for bag, i in zip(bags[sample], sample, strict=True)
-        ]
-        classify = partial(_as_if_new, self._classifier())
+        self.classes_, codes = check_labels(self, y, len(bags))
+        seed = draw_seed(self.random_state)
+        self.foreground_ = foreground = self._new_foreground(seed).fit(bags, y, groups)
+        judge = foreground.judge_
+        owners = foreground.groups_[judge.prototypes.images]
+        if not (
+            isinstance(judge, DiscriminantJudge) and judge.discriminant.coupling == self.coupling
+        ):
+            judge = DiscriminantJudge.fit(
+                judge.prototypes, judge.is_object, owners, self.coupling, self.n_jobs
+            )
+        self.prototypes_, self.projection_ = judge.prototypes, judge.projection
+        self.discriminant_: KernelDiscriminant = judge.discriminant
+
+        sample = foreground.training_indices_
+        sample = sample[choose_landmarks(codes[sample], _BASE_RATE_IMAGES, seed)]
+        images = list(zip(bags[sample], owners == foreground.groups_[sample, None], strict=True))
+        classify = partial(_as_if_new, judge)
         rates = np.vstack(list(map_items(classify, images, **execution(self, "Base rates"))))
         # Smoothed, because a handful of strings says little about a class's pull.
-        self.base_rates_ = (rates.sum(axis=0) + 1) / (len(rates) + len(classes))
-        self.classes_ = classes
+        self.base_rates_ = (rates.sum(axis=0) + 1) / (len(rates) + len(self.classes_))
         return self
 
-    def _classifier(self) -> Any:
-        return partial(
-            _string_probabilities, self.prototypes_, self.projection_, self.discriminant_
+    def _new_foreground(self, seed: int) -> KernelGMMForeground:
+        foreground = (
+            clone(self.foreground)
+            if self.foreground
+            else KernelGMMForeground(
+                keep=1,
+                alignment=AlignmentKernel(),
+                selection="coupled" if self.coupling else "discriminant",
+                random_state=seed,
+            )
         )
+        unset = [name for name in EXECUTION_CONSTRAINTS if not getattr(foreground, name)]
+        return foreground.set_params(**{name: getattr(self, name) for name in unset})
 
     def segment_votes(self, X: Any) -> list[np.ndarray]:
         """Return, for each bag, the (n_strings, n_classes) votes; they sum to 1 over the bag."""
         check_is_fitted(self)
-        vote = partial(_vote, self._classifier(), self.base_rates_)
+        every_class = np.ones(len(self.classes_), bool)
+        classifier = DiscriminantJudge(
+            self.prototypes_, every_class, self.projection_, self.discriminant_
+        )
+        keep = self.foreground_.keep if self.foreground_ else 1  # A format 1 file has none.
+        judge = self.foreground_.judge_ if keep < 1 else None
+        vote = partial(_vote, classifier, self.base_rates_, judge, keep)
         return list(map_items(vote, check_bags(self, X, reset=False), **execution(self, "Voting")))
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -138,28 +184,24 @@ class SegmentVoteClassifier(ClassifierMixin, BaseEstimator):
         return self.classes_[best]
 
 
-def _string_probabilities(
-    prototypes: Prototypes,
-    projection: np.ndarray,
-    discriminant: KernelDiscriminant,
+def _as_if_new(classifier: DiscriminantJudge, image: tuple[StringBag, np.ndarray]) -> np.ndarray:
+    bag, own = image
+    return classifier.posteriors(bag, classifier.prototypes.align(bag), own)
+
+
+def _vote(
+    classifier: DiscriminantJudge,
+    base_rates: np.ndarray,
+    judge: Judge | DiscriminantJudge | None,
+    keep: float,
     bag: StringBag,
-    own: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Classify each string. A training image's ``own`` prototypes are made to look ordinary."""
-    encoder, panels = prototypes.encoder, prototypes.panels
-    scores = encoder.align(bag, panels) / np.outer(encoder.pack_bags([bag]).norms, panels.norms)
-    if own is not None:
-        scores[:, own] = np.median(scores, axis=1, keepdims=True)
-    return discriminant.predict_proba(scores @ projection)
-
-
-def _as_if_new(classify: Any, image: tuple[StringBag, np.ndarray]) -> np.ndarray:
-    return classify(*image)
-
-
-def _vote(classify: Any, base_rates: np.ndarray, bag: StringBag) -> np.ndarray:
+    scores, own = classifier.prototypes.align(bag), classifier.prototypes.none()
     # The root keeps one overconfident string from deciding the image.
-    shares = np.sqrt(classify(bag) / base_rates)
+    shares = np.sqrt(classifier.posteriors(bag, scores, own) / base_rates)
     weights = foreground_prior(bag) * (bag.salience + 1e-6)
+    if judge is not None:
+        kept = kept_strings(bag, judge.probability(bag, scores, own), keep)
+        weights *= np.isin(np.arange(len(weights)), kept)
     votes = shares * (weights / np.linalg.norm(shares, axis=1))[:, None]
     return votes / votes.sum()

@@ -9,10 +9,19 @@ import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from skorch.callbacks import Callback, EarlyStopping, EpochScoring
+from skorch.callbacks import (
+    Callback,
+    Checkpoint,
+    EarlyStopping,
+    EpochScoring,
+    LRScheduler,
+    TrainEndCheckpoint,
+)
 
-from sksegrec import Graph, RecursiveNNClassifier
+from sksegrec import Graph, RecursiveNNClassifier, load_model, save_model
+from sksegrec.neural import training
 
 READOUTS = ["prototypes", "root"]
 
@@ -236,3 +245,91 @@ def test_other_input_is_refused_by_name(fitted):
 def test_importing_does_not_load_torch():
     code = "import sys, sksegrec; sksegrec.make_tree_pipeline(); sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_a_users_scheduler_replaces_the_cosine_and_takes_nested_parameters():
+    scheduler = LRScheduler("StepLR", step_size=1, gamma=0.9)
+    before = dict(vars(scheduler))
+    model = RecursiveNNClassifier(max_epochs=3, callbacks=[scheduler])
+    model = clone(model.set_params(callbacks__LRScheduler__gamma=0.5))
+    (history,) = model.set_params(callbacks=[scheduler]).fit(*marked_trees(6, 0)).history_
+    assert_allclose([row["event_lr"] for row in history], [0.01, 0.005, 0.0025])
+    assert vars(scheduler) == before
+
+
+def test_each_network_of_a_pool_has_its_own_checkpoints(tmp_path):
+    best = Checkpoint("train_loss_best", dirname=tmp_path)
+    callbacks = [("best", best), TrainEndCheckpoint(dirname=tmp_path)]
+    model = RecursiveNNClassifier(max_epochs=2, multi_class="one_vs_rest", callbacks=callbacks)
+    model.fit(*marked_trees(9, 0))
+    for k, weights in enumerate(model.weights_):
+        saved = torch.load(tmp_path / f"class{k}_train_end_params.pt", weights_only=True)
+        assert_array_equal(saved["weights.g_out"], weights["g_out"])
+        assert (tmp_path / f"class{k}_params.pt").exists()
+    assert best.fn_prefix == ""
+
+
+def test_the_optimizer_and_its_parameters_act_and_are_saved(tmp_path):
+    X, y = marked_trees(6, 0)
+    choices = [
+        {},
+        {"optimizer__betas": (0.5, 0.9)},
+        {"optimizer": torch.optim.SGD},
+        {"optimizer": "SGD", "optimizer__momentum": 0.9},
+    ]
+    models = [clone(RecursiveNNClassifier(max_epochs=3, **each)).fit(X, y) for each in choices]
+    assert len({model.history_[0][-1]["train_loss"] for model in models}) == len(choices)
+    save_model(models[-1], tmp_path / "model")
+    assert load_model(tmp_path / "model").get_params() == models[-1].get_params()
+    with pytest.raises(TypeError, match="no parameter 'n_state'"):
+        RecursiveNNClassifier(n_state=3).fit(X, y)
+    with pytest.raises(ValueError, match="not a class in torch"):
+        RecursiveNNClassifier(optimizer="Adama").fit(X, y)
+
+
+@pytest.fixture
+def trainings(monkeypatch):
+    """The dataset and the held-out mask that each network is given."""
+    calls, train = [], training.train
+    monkeypatch.setattr(training, "train", lambda *args: calls.append(args[1:3]) or train(*args))
+    return calls
+
+
+def test_balanced_networks_of_a_pool_train_on_half_positives(trainings):
+    options = {"multi_class": "one_vs_rest", "class_weight": "balanced", "max_epochs": 1}
+    RecursiveNNClassifier(**options).fit(*marked_trees(14, 0, n_classes=4))
+    shares = [np.average(graphs.targets, weights=graphs.weights) for graphs, _ in trainings]
+    assert_allclose(shares, [0.5] * 4)
+
+
+@pytest.mark.parametrize(("noise", "give_groups"), [(0.05, False), (1, True)])
+def test_copies_and_groups_are_held_out_together(trainings, noise, give_groups):
+    rng, rows = np.random.default_rng(0), np.repeat(np.arange(20), 3)
+    X = rng.normal(rng.normal(size=(20, 50))[rows], noise)
+    model = RecursiveNNClassifier(early_stopping=True, max_epochs=1)
+    model.fit(X, rows % 2, groups=rows if give_groups else None)
+    ((graphs, held_out),) = trainings
+    assert held_out.sum() == 12 and len(set(rows[graphs.rows[held_out]])) == 4
+
+
+def test_repeats_equal_weights():
+    (X, y), counts = marked_trees(9, 0), np.arange(9) % 4
+    model, rows = RecursiveNNClassifier(max_epochs=3), np.repeat(np.arange(9), counts)[::-1]
+    expected = model.fit(X, y, sample_weight=counts).predict_proba(X)
+    assert_allclose(model.fit([X[row] for row in rows], y[rows]).predict_proba(X), expected)
+    assert not np.allclose(model.fit(X, y, sample_weight=counts > 0).predict_proba(X), expected)
+
+
+def test_the_fitted_aggregation_decides(fitted):
+    X, changed = marked_trees(3, 1)[0], pickle.loads(pickle.dumps(fitted))
+    assert_array_equal(
+        changed.set_params(aggregation="sum").predict_proba(X), fitted.predict_proba(X)
+    )
+
+
+def test_huge_networks_are_refused():
+    X, y = np.eye(10), np.arange(10)
+    with pytest.raises(ValueError, match=r"'n_states'.*1024"):
+        RecursiveNNClassifier(8000).fit(X, y)
+    with pytest.raises(ValueError, match="past the readout's limit"):
+        RecursiveNNClassifier(1000, multi_class="one_vs_rest").fit(X, y)

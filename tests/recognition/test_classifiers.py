@@ -8,6 +8,7 @@ from sksegrec import (
     BoundaryStringExtractor,
     CompositionalClassifier,
     KernelDiscriminant,
+    KernelGMMForeground,
     SegmentVoteClassifier,
     explain,
 )
@@ -53,6 +54,15 @@ def test_the_votes_add_up_to_the_prediction(objects):
     (votes,) = model.segment_votes(X[30:31])
     assert votes.shape == (len(X[30].lengths), 3)
     np.testing.assert_allclose(votes.sum(axis=0), model.predict_proba(X[30:31])[0])
+
+
+def test_only_the_strings_that_the_foreground_keeps_vote(objects):
+    X, y = objects
+    model = SegmentVoteClassifier(KernelGMMForeground(keep=0.4)).fit(X[:12], y[:12])
+    voters = model.segment_votes(X[30:31])[0].any(axis=1)
+    kept = model.foreground_.transform(X[30:31])[0]
+    assert X[30].salience[voters].tolist() == kept.salience.tolist() and not voters.all()
+    assert not hasattr(model.foreground, "judge_")
 
 
 def test_subcurves_do_not_cross_strings(bags):

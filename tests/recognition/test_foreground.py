@@ -1,10 +1,16 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.pipeline import make_pipeline
 
-from sksegrec import BoundaryStringExtractor, KernelGMMForeground
+from sksegrec import AlignmentKernel, BoundaryStringExtractor, KernelGMMForeground
+from sksegrec.core import parallel
 from sksegrec.datasets import make_objects
-from sksegrec.recognition import prototypes
+from sksegrec.recognition import foreground, prototypes
+from sksegrec.recognition.judges import kept_strings
 from sksegrec.recognition.masks import _inverses, object_mask
 
 
@@ -34,19 +40,64 @@ def test_background_images_stay_background(bags, scenes):
         assert (membership.max() > 0) == (label != "background")
 
 
-def test_training_images_are_selected_as_new_ones_are(bags, scenes):
-    model = KernelGMMForeground(keep=0.5)
-    selected = model.fit_transform(bags, scenes.labels)
-    np.testing.assert_array_equal(
-        selected.stacked("points"), model.transform(bags).stacked("points")
-    )
-    assert selected.counts("points").sum() / bags.counts("points").sum() == pytest.approx(
-        0.5, abs=0.05
-    )
-    # With its own prototypes in the comparison, a string would score far higher.
-    own = model.judge_.class_scores(bags[0]).max()
-    model.judge_.identities[0] = ""
-    assert model.judge_.class_scores(bags[0]).max() > 1.5 * own
+@pytest.mark.parametrize("selection", ["scores", "coupled"])
+def test_fit_transform_cross_fits_and_transform_knows_no_image(bags, scenes, selection):
+    model = KernelGMMForeground(keep=0.5, selection=selection)
+    crossed, plain = model.fit_transform(bags, scenes.labels), model.transform(bags)
+    share = crossed.counts("points").sum() / bags.counts("points").sum()
+    assert share == pytest.approx(0.5, abs=0.05)
+    prototypes = model.judge_.prototypes
+
+    def prototypes_kept(selected):
+        places = zip(prototypes.images, prototypes.strings, strict=True)
+        return np.mean([bags[i].salience[s] in selected[i].salience for i, s in places])
+
+    assert prototypes_kept(plain) > prototypes_kept(crossed)
+    moved = replace(bags[0], points=np.nextafter(bags[0].points, 0))
+    np.testing.assert_allclose(*model.foreground_probability([bags[0], moved]), atol=1e-4)
+
+
+@pytest.mark.parametrize("selection", ["scores", "discriminant"])
+def test_copies_and_groups_are_cross_fitted_together(bags, scenes, selection):
+    rows = np.array([*range(12), 0, 1])
+    model = KernelGMMForeground(selection=selection)
+    held = model.fit_transform(bags[rows], scenes.labels[rows], groups=[*range(11), 10, 12, 13])
+    assert model.groups_.tolist() == [*range(11), 10, 0, 1]
+    judge, bag = model.judge_, bags[0]
+    own = np.isin(judge.prototypes.images, [0, 12])
+    kept = kept_strings(bag, judge.probability(bag, judge.prototypes.align(bag), own), 0.6)
+    for row in (0, 12):
+        np.testing.assert_array_equal(held[row].salience, bag.salience[kept])
+
+
+def test_a_deferred_batch_is_cross_fitted_as_a_held_one(scenes, monkeypatch):
+    monkeypatch.setattr(foreground, "MAX_LEARNING_IMAGES", 6)
+    steps = make_pipeline(BoundaryStringExtractor(), KernelGMMForeground())
+    held = steps.fit_transform(scenes.images[:9], scenes.labels[:9])
+    monkeypatch.setattr(parallel, "MAX_HELD_IMAGES", 7)
+    deferred = steps.fit_transform(scenes.images[:9], scenes.labels[:9])
+    assert isinstance(deferred, parallel.Deferred)
+    np.testing.assert_array_equal(deferred.stacked("points"), held.stacked("points"))
+
+
+def test_every_offered_parameter_of_the_alignment_acts(bags, scenes):
+    changes = {
+        "n_components": 9, "threshold": 0.6, "position_weight": 0.6, "focus": 0, "gap": 0.3,
+        "stride": 5, "rotate": True, "mirror": True,
+    }  # fmt: skip
+    model = KernelGMMForeground(alignment=AlignmentKernel(stride=9))
+    offered = {name for name in model.get_params() if name.startswith("alignment__")}
+    assert offered == {f"alignment__{name}" for name in [*changes, "similarity"]}
+
+    def result(**change):
+        fitted = clone(model).set_params(**change).fit(bags[:6], [0, 1] * 3)
+        return fitted.foreground_probability(bags[6:7])[0]
+
+    plain = result()
+    for name, value in changes.items():
+        assert not np.allclose(result(**{f"alignment__{name}": value}), plain), name
+    with pytest.raises(ValueError, match="Invalid parameter 'alignment__n_centres'"):
+        model.set_params(alignment__n_centres=8)
 
 
 def test_large_classes_are_split_into_bounded_mixtures():

@@ -1,0 +1,68 @@
+"""Choose the graphs that a network trains on, and those that it holds out."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sksegrec.core.cache import fingerprint
+from sksegrec.core.ragged import Ragged
+from sksegrec.kernel_methods.copies import find_copies, join_groups
+from sksegrec.neural.batching import GraphTable
+from sksegrec.neural.scaling import standardise
+from sksegrec.trees.graph import Graph
+
+
+class Samples(NamedTuple):
+    """Rows of a table, with their classes, their weights (of mean 1) and their groups."""
+
+    rows: np.ndarray
+    targets: np.ndarray
+    weights: np.ndarray
+    groups: np.ndarray
+
+
+def distinct_samples(
+    graphs: Ragged[Graph], targets: np.ndarray, weights: np.ndarray, groups: np.ndarray
+) -> Samples:
+    """Turn repeats into weights, and drop weightless graphs.
+
+    The rest are sorted by content, so that training does not depend on their order either.
+    """
+    used = np.flatnonzero(weights)
+    keys = [
+        fingerprint(graph.node_labels, graph.edges, graph.edge_labels, int(targets[row]))
+        for row in used
+        for graph in [graphs[row]]
+    ]
+    firsts, twins = np.unique(keys, return_index=True, return_inverse=True)[1:]
+    totals, rows = np.bincount(twins, weights[used]), used[firsts]
+    return Samples(
+        rows, targets[rows], totals / totals.mean(), join_groups(twins, groups[used])[firsts]
+    )
+
+
+def hold_out(
+    table: GraphTable,
+    scaling: np.ndarray,
+    samples: Samples,
+    fraction: float,
+    random: np.random.Generator,
+) -> np.ndarray:
+    """Return a mask of about ``fraction`` of each class, never all of it; copies stay together."""
+    starts = table.node_starts
+    means = [table.node_labels[starts[row] : starts[row + 1]].mean(axis=0) for row in samples.rows]
+    roots = table.node_labels[table.is_root][np.cumsum(table.n_roots)[samples.rows] - 1]
+    outlines = np.hstack([standardise(np.array(means), scaling), standardise(roots, scaling)])
+    groups = join_groups(find_copies(outlines, samples.targets, linear=True), samples.groups)
+
+    sizes = np.bincount(samples.targets)
+    counts = np.zeros((groups.max() + 1, len(sizes)), np.int64)
+    np.add.at(counts, (groups, samples.targets), 1)
+    wanted, taken, chosen = np.maximum(np.round(fraction * sizes), 1), np.zeros_like(sizes), []
+    firsts = np.sort(np.unique(groups, return_index=True)[1])
+    for group in groups[random.permutation(firsts)]:
+        needed = (taken < wanted)[counts[group] > 0].all()
+        if needed and (taken + counts[group] < sizes).all():
+            taken += counts[group]
+            chosen.append(group)
+    return np.isin(groups, chosen)
