@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.utils import Bunch
 
 from sksegrec.core.decoding import looks_like_image
+from sksegrec.datasets.mask_files import OUTPUT_SUFFIXES, masks_among
 
 # Formats that cannot be decoded are here too: reading one then fails by name, so none is lost.
 _IMAGE_SUFFIXES = {
@@ -18,8 +19,9 @@ _IMAGE_SUFFIXES = {
     ".png", ".pnm", ".ppm", ".psd", ".tga", ".tif", ".tiff", ".webp",
     ".arw", ".cr2", ".cr3", ".dcm", ".dng", ".exr", ".heic", ".heif", ".hif", ".jxl", ".nef",
     ".orf", ".pef", ".raf", ".rw2", ".srw",
+    ".czi", ".ims", ".lif", ".lsm", ".nd2", ".oib", ".oir", ".vsi",
 }  # fmt: skip
-_SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
+_SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
 _SPLIT_NAMES = {"train", "training", "test", "testing", "val", "valid", "validation"}
 
 
@@ -27,7 +29,8 @@ def list_image_files(folder: str | PathLike[str]) -> list[str]:
     """List the image files in a folder and all its sub-folders, sorted by name.
 
     A file counts if its extension, in any case, or its content is an image's. Hidden and system
-    folders and ``._`` companion files are passed over. Links are followed.
+    folders, ``._`` companion files and the masks that ``sksegrec predict`` wrote are passed over.
+    Links are followed. A folder that cannot be read, or a link that leads back up, gets a warning.
 
     Parameters
     ----------
@@ -53,20 +56,35 @@ def list_image_files(folder: str | PathLike[str]) -> list[str]:
     if not root.is_dir():
         kind = NotADirectoryError if root.exists() else FileNotFoundError
         raise kind(f"No such folder: {str(root)!r}")
-    return [str(path) for path in _walk(root, (root.resolve(),))]
+    paths = [str(path) for path in _walk(root, (root.resolve(),))]
+    # A folder of nothing but masks is meant as it is.
+    return [path for path in paths if not path.endswith(OUTPUT_SUFFIXES)] or paths
 
 
 def _walk(folder: Path, ancestors: tuple[Path, ...]) -> Iterator[Path]:
     # Sorting by the composed name gives one order on every system, and so the same splits.
     for path in sorted(folder.iterdir(), key=lambda path: (_composed(path.name), path.name)):
-        if path.is_dir():
-            hidden = path.name.startswith(".") or path.name in _SYSTEM_FOLDERS
-            if not hidden and path.resolve() not in ancestors:
+        try:
+            if not path.is_dir():
+                yield from [path] if _is_image(path) else []
+            elif _is_hidden(path):
+                continue
+            elif any(ancestor.is_relative_to(path.resolve()) for ancestor in ancestors):
+                warnings.warn(f"Left out {str(path)!r}, a link to a folder above it.", stacklevel=1)
+            else:
                 yield from _walk(path, (*ancestors, path.resolve()))
-        elif not path.name.startswith("._") and (
-            path.suffix.lower() in _IMAGE_SUFFIXES or (path.is_file() and looks_like_image(path))
-        ):
-            yield path
+        except PermissionError as error:
+            warnings.warn(f"Left out {str(path)!r}: {error.strerror}.", stacklevel=1)
+
+
+def _is_hidden(folder: Path) -> bool:
+    return folder.name.startswith(".") or folder.name in _SYSTEM_FOLDERS
+
+
+def _is_image(path: Path) -> bool:
+    return not path.name.startswith("._") and (
+        path.suffix.lower() in _IMAGE_SUFFIXES or (path.is_file() and looks_like_image(path))
+    )
 
 
 def _composed(name: str) -> str:
@@ -83,7 +101,8 @@ def load_image_folder(folder: str | PathLike[str], *, return_X_y: bool = False) 
     Parameters
     ----------
     folder : path
-        The folder of class folders. Images beside the class folders are left out, with a warning.
+        The folder of class folders. Images beside the class folders, masks of other images and
+        empty folders are left out, with a warning.
     return_X_y : bool, default=False
         Return ``(images, labels)`` instead of a ``Bunch``.
 
@@ -91,6 +110,10 @@ def load_image_folder(folder: str | PathLike[str], *, return_X_y: bool = False) 
     -------
     Bunch
         ``images``, an object array of absolute path strings, and ``labels``, the class names.
+
+    See Also
+    --------
+    load_image_table : Take the labels from a spreadsheet.
 
     Examples
     --------
@@ -118,11 +141,29 @@ def load_image_folder(folder: str | PathLike[str], *, return_X_y: bool = False) 
         raise ValueError(
             f"The folders in {str(root)!r} are splits, not classes: {classes}. Pass one of them."
         )
-    if loose := [names[0] for names in parts.values() if len(names) == 1]:
-        warnings.warn(
-            f"Left out {len(loose)} image(s) in {str(root)!r} that are in no class folder, "
-            f"such as {loose[:5]}.",
-            stacklevel=2,
-        )
+    masks = masks_among(root, [Path(*parts[path]) for path in labelled])
+    left_out = {
+        "image(s) that are in no class folder": [n[0] for n in parts.values() if len(n) == 1],
+        "file(s) that are masks of other images": [mask.as_posix() for mask in masks],
+        "folder(s) that hold no images": _empty_folders(root, classes),
+    }
+    for what, names in left_out.items():
+        if names:
+            message = f"Left out {len(names)} {what}, in {str(root)!r}, such as {names[:5]}."
+            warnings.warn(message, stacklevel=2)
+    for mask in masks:
+        del labelled[str(root / mask)]
     images, labels = np.array(list(labelled), dtype=object), np.array(list(labelled.values()))
     return (images, labels) if return_X_y else Bunch(images=images, labels=labels)
+
+
+def _empty_folders(root: Path, classes: list[str]) -> list[str]:
+    """Return the folders that would be classes if they held images; our own masks make none."""
+    return [
+        path.name
+        for path in sorted(root.iterdir())
+        if path.is_dir()
+        and not _is_hidden(path)
+        and _composed(path.name) not in classes
+        and not any(file.name.endswith(OUTPUT_SUFFIXES) for file in path.rglob("*"))
+    ]
