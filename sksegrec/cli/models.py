@@ -1,9 +1,64 @@
-"""What the commands do to a model on its way to and from a file."""
+"""The models that the commands train, and what they do to one on its way to and from a file."""
 
-from typing import Any
+from argparse import Namespace
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
+
+import sksegrec
+
+TREE_PRESETS = {"tree": "default", "tree_paper": "paper"}
+_READING = ("intensity", "last_channel", "stack")
 
 
-def set_everywhere(model: Any, **values: Any) -> Any:
+def make_model(options: Namespace) -> BaseEstimator:
+    """Return the unfitted preset: a pipeline, or any classifier that takes images."""
+    if options.preset in TREE_PRESETS:
+        return sksegrec.make_tree_pipeline(TREE_PRESETS[options.preset])
+    return sksegrec.make_boundary_pipeline(options.preset)
+
+
+def configured(model: BaseEstimator, options: Namespace) -> BaseEstimator:
+    """Hand the command's options to every part of a model."""
+    settings = reading_settings(options)
+    return set_everywhere(model, n_jobs=options.jobs, random_state=options.seed, **settings)
+
+
+def reading_settings(options: Namespace) -> dict[str, str]:
+    """Return the options that say how files are read, under their parameters' names."""
+    return {name: getattr(options, name) for name in _READING}
+
+
+def with_mask_maker(model: BaseEstimator, background: str | None) -> BaseEstimator:
+    """Return a model that can also make masks."""
+    steps = steps_of(model)
+    if not any(hasattr(step, "predict_mask") for step in steps):
+        if not any(isinstance(step, sksegrec.BoundaryStringExtractor) for step in steps):
+            raise ValueError("--masks needs a boundary preset, not a tree preset.")
+        model.steps.insert(2, ("kernelgmmforeground", sksegrec.KernelGMMForeground()))
+    return set_everywhere(model, background_label=background)
+
+
+def steps_of(model: BaseEstimator) -> list[BaseEstimator]:
+    """Return a pipeline's steps, or else the model as the only one."""
+    steps = list(model) if isinstance(model, Pipeline) else [model]
+    return [step for step in steps if step not in (None, "passthrough")]
+
+
+def fit_with_groups(
+    model: BaseEstimator, X: object, y: np.ndarray, groups: np.ndarray | None
+) -> BaseEstimator:
+    """Fit, and tell the steps that calibrate themselves which images belong together."""
+    if groups is not None and any(has_fit_parameter(step, "groups") for step in steps_of(model)):
+        return model.fit(X, y, groups=groups)
+    return model.fit(X, y)
+
+
+def set_everywhere(model: BaseEstimator, **values: object) -> BaseEstimator:
     """Set parameters in each step, and each estimator inside one, that has them."""
-    names = {name: name.split("__")[-1] for name in model.get_params() if "__" in name}
-    return model.set_params(**{name: values[own] for name, own in names.items() if own in values})
+    for step in steps_of(model):
+        names = {name: name.split("__")[-1] for name in step.get_params()}
+        step.set_params(**{name: values[own] for name, own in names.items() if own in values})
+    return model

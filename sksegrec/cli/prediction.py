@@ -1,112 +1,122 @@
-"""The command that classifies images with a saved model."""
+"""The command that classifies images, or the objects in them, with a saved model."""
 
-import csv
-import io
-import os
+import re
+import sys
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-from PIL import Image
-from sklearn.base import is_classifier
-from sklearn.pipeline import Pipeline
+from sklearn.base import BaseEstimator, is_classifier
 from tqdm import tqdm
 
-from sksegrec.cli.models import set_everywhere
-from sksegrec.cli.reading import unreadable
-from sksegrec.cli.text import cell, to_standard_output
-from sksegrec.core.parallel import map_items
+from sksegrec.cli.decisions import Input, classify_images
+from sksegrec.cli.models import set_everywhere, steps_of
+from sksegrec.cli.outputs import check_outputs
+from sksegrec.cli.pictures import check_picture_files, mirrored_files
+from sksegrec.cli.reading import BAD_IMAGE, naming, read_table
+from sksegrec.cli.text import Row, as_csv, note, to_standard_output
 from sksegrec.core.writing import write_atomically
 from sksegrec.datasets import list_image_files
+from sksegrec.datasets.mask_files import MASK_SUFFIX, PAINTED_SUFFIX
 from sksegrec.persistence import load_model
 
 _BATCH = 256
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+_ONLY_FOR_OBJECTS = ("paint", "margin", "stack", "last_channel")
 
 
 def predict(options: Namespace) -> None:
-    """Write a row for each image, and perhaps its mask."""
-    paths = [
-        path
-        for given in options.images
-        for path in (list_image_files(given) if Path(given).is_dir() else [given])
-    ]
-    if not paths:
-        raise ValueError(f"Found no images in {options.images}.")
-    model = load_model(options.model)
-    if not hasattr(model, "get_params") or not is_classifier(model):
-        raise ValueError(f"{options.model!r} holds no classifier.")
-    model = set_everywhere(getattr(model, "best_estimator_", model), n_jobs=options.jobs)
-    steps = list(model) if isinstance(model, Pipeline) else [model]
-    mask_files = None
-    if options.masks:
-        if not any(hasattr(step, "predict_mask") for step in steps):
-            raise ValueError("This model cannot make masks. Train it with sksegrec fit --masks.")
-        mask_files = _mask_files(paths, options.masks)
+    """Write a row for each image or object, and perhaps a picture for each image."""
+    by_object = bool(options.objects or options.label_images or options.segmenter)
+    _check_options(options, by_object)
+    images = [image for given in options.images for image in _listed(given, options)]
+    if by_object:
+        from sksegrec.cli import fields  # It loads much of scikit-image.
 
-    rows: dict[str, list[Any]] = {}
+        images = fields.with_label_images(images, options)
+    if not images:
+        raise ValueError(f"Found no images in {options.images}.")
+    inputs = [options.model, *options.images, *(image.item for image in images)]
+    check_outputs([options.output], inputs)
+    steps = _load_steps(options)
+    pictures = _picture_files(images, inputs, options)
+    if by_object:
+        work, size = partial(fields.classify_objects, steps, pictures, options), 1
+    else:
+        work, size = partial(classify_images, steps, pictures), _BATCH
+
+    rows: list[Row] = []
     with tqdm(
-        total=len(paths), desc="Predicting", unit="image", disable=not options.progress
+        total=len(images), desc="Predicting", unit="image", disable=not options.progress
     ) as bar:
-        for start in range(0, len(paths), _BATCH):
-            batch = paths[start : start + _BATCH]
-            try:
-                rows.update(_classify(steps, batch, mask_files))
-            except (FileNotFoundError, ValueError):
-                # Looking for bad files only now spares the good batches a second decoding.
-                if not (problems := unreadable(batch, options.jobs)):
-                    raise
-                rows.update({path: ["", "", cell(error)] for path, error in problems.items()})
-                if readable := [path for path in batch if path not in problems]:
-                    rows.update(_classify(steps, readable, mask_files))
+        for start in range(0, len(images), size):
+            rows += _rows_or_errors(work, batch := images[start : start + size])
             bar.update(len(batch))
-    if all(error for *_, error in rows.values()):
+    if sum("error" in row for row in rows) == len(images):
         raise ValueError("None of the images could be read.")
 
-    table = io.StringIO()
-    writer = csv.writer(table, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-    writer.writerow(["path", "label", "probability", "error"])
-    writer.writerows([cell(path, "./"), *rows[path]] for path in paths)
-    content = table.getvalue().encode(errors="backslashreplace")
+    columns = ["path", *(["object"] if by_object else []), "label", "probability"]
+    columns += [name for row in rows for name in row if name != "error"]
+    content = as_csv(dict.fromkeys([*columns, "error"]), rows)
     if options.output:
         write_atomically(options.output, content)
     else:
         to_standard_output(content)
+    if options.paint:
+        key = ", ".join(f"{n} is {name}" for n, name in enumerate(steps[-1].classes_, 1))
+        note(f"Painted {options.paint}: {key}.")
 
 
-def _classify(
-    steps: list[Any], paths: list[str], mask_files: dict[str, Path] | None
-) -> Iterator[tuple[str, list[Any]]]:
-    X: Any = paths
-    for step in steps:
-        if mask_files and hasattr(step, "predict_mask"):
-            jobs = [(bag, mask_files[path]) for bag, path in zip(X, paths, strict=True)]
-            # Each worker writes its mask at once, since a mask has the image's original size.
-            list(map_items(partial(_write_mask, step), jobs, n_jobs=step.n_jobs))
-        if step is not steps[-1] and step not in (None, "passthrough"):
-            X = step.transform(X)
-    classifier = steps[-1]
-    table = classifier.predict_proba(X) if hasattr(classifier, "predict_proba") else None
-    # Ours predict their most probable class, which spares a second pass; others need not.
-    if table is not None and type(classifier).__module__.startswith("sksegrec."):
-        labels = classifier.classes_[table.argmax(axis=1)]
-    else:
-        labels = classifier.predict(X)
-    for row, (path, label) in enumerate(zip(paths, labels.tolist(), strict=True)):
-        chance = "" if table is None else round(table[row, classifier.classes_ == label].item(), 4)
-        yield path, [cell(label), chance, ""]
+def _check_options(options: Namespace, by_object: bool) -> None:
+    if sys.stdout is None and not options.output:
+        raise ValueError("Standard output is closed. Name a file with -o.")
+    if by_object and options.masks:
+        raise ValueError("--masks is for whole images. For objects, use --paint.")
+    for name in () if by_object else _ONLY_FOR_OBJECTS:
+        if getattr(options, name) is not None:
+            flag = "--" + name.replace("_", "-")
+            raise ValueError(f"{flag} needs --label-images, --segmenter or --objects.")
 
 
-def _write_mask(foreground: Any, job: tuple[Any, Path]) -> None:
-    bag, file = job
-    file.parent.mkdir(parents=True, exist_ok=True)
-    Image.fromarray(foreground.predict_mask([bag])[0]).save(file)
+def _listed(given: str, options: Namespace) -> Iterator[Input]:
+    path = Path(given)
+    if path.suffix.lower() in _TABLE_SUFFIXES and not path.is_dir():
+        table = read_table(path, options, None, None)
+        return map(Input, table.names, table.images)
+    return (Input(file, file) for file in (list_image_files(path) if path.is_dir() else [given]))
 
 
-def _mask_files(paths: list[str], folder: Path) -> dict[str, Path]:
-    """Keep sub-folders and extensions, so that no two images share a mask's name."""
-    # Not resolved: a linked image keeps the name under which the user knows it.
-    full = {path: Path(os.path.normpath(Path(path).absolute())) for path in paths}
-    root = os.path.commonpath([path.parent for path in full.values()])
-    return {path: folder / f"{full[path].relative_to(root)}.mask.png" for path in paths}
+def _load_steps(options: Namespace) -> list[BaseEstimator]:
+    model = load_model(options.model)
+    if not hasattr(model, "get_params") or not is_classifier(model):
+        raise ValueError(f"{options.model!r} holds no classifier.")
+    steps = steps_of(set_everywhere(getattr(model, "best_estimator_", model), n_jobs=options.jobs))
+    if options.masks and not any(hasattr(step, "predict_mask") for step in steps):
+        raise ValueError("This model cannot make masks. Train it with sksegrec fit --masks.")
+    return steps
+
+
+def _picture_files(
+    images: list[Input], inputs: list[object], options: Namespace
+) -> dict[str, Path] | None:
+    if not (folder := options.masks or options.paint):
+        return None
+    suffix = MASK_SUFFIX if options.masks else PAINTED_SUFFIX
+    files = mirrored_files([image.file for image in images], folder, suffix)
+    if len(files) < len({image.item for image in images}):
+        raise ValueError(f"An image is listed with several masks, but has one file in {folder}.")
+    check_picture_files(files, inputs)
+    return files
+
+
+def _rows_or_errors(work: Callable[[list[Input]], list[Row]], batch: list[Input]) -> list[Row]:
+    """Halve a batch that fails until each bad image is alone. Good batches are read only once."""
+    try:
+        return work(batch)
+    except BAD_IMAGE as error:
+        problem = naming(batch[0].file, re.sub(r"^(Image 0: )+", "", str(error)))
+    if middle := len(batch) // 2:
+        return _rows_or_errors(work, batch[:middle]) + _rows_or_errors(work, batch[middle:])
+    note(f"Skipped. {problem}")
+    return [{"path": batch[0].name, "error": problem}]

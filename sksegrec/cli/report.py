@@ -4,14 +4,16 @@ import base64
 import html
 import io
 from pathlib import Path
-from typing import Any
 
 from matplotlib.figure import Figure
 
+from sksegrec.boundaries.bag import StringBag
 from sksegrec.cli.evaluation import Evaluation, Mistake
 from sksegrec.cli.text import printable
-from sksegrec.core.images import is_path
+from sksegrec.core.images import load_working_image
+from sksegrec.core.tiff import Stack
 from sksegrec.plot import BoundaryStringsDisplay, ExplanationDisplay, TreeDisplay
+from sksegrec.plot.drawing import show
 from sksegrec.recognition.explanation import Explanation
 from sksegrec.trees.graph import Graph
 
@@ -45,13 +47,14 @@ small { color: #566074; display: block; }
 """
 
 
-def render(result: Evaluation, heading: str, skipped: list[str]) -> str:
+def render(result: Evaluation, heading: str, skipped: list[str], stack: Stack) -> str:
     """Return the page: scores, confusion table, explained mistakes and skipped files."""
     scores = "".join(f"<div><b>{s:.1%}</b>{name}</div>" for name, s in result.scores().items())
     n_wrong = result.confusion.sum() - result.confusion.trace()
+    protocol = "<br>".join(result.protocol())
     parts = [
         _HEAD,
-        f"<h1>sksegrec evaluation</h1><p>{_text(heading)}<br>{result.protocol()}</p>",
+        f"<h1>sksegrec evaluation</h1><p>{_text(heading)}<br>{protocol}</p>",
         f'<div class="scores">{scores}</div>',
         "<h2>Confusion table</h2><p>Rows are true classes, and columns are predictions.</p>",
         _confusion_table(result),
@@ -59,7 +62,7 @@ def render(result: Evaluation, heading: str, skipped: list[str]) -> str:
         f"<p>{len(result.mistakes)} of {n_wrong}, most confident first.</p>"
         if n_wrong
         else "<p>None.</p>",
-        *(_mistake(result, mistake) for mistake in result.mistakes),
+        *(_mistake(result, mistake, stack) for mistake in result.mistakes),
     ]
     if skipped:
         parts += ["<h2>Unreadable files</h2><ul>", *(f"<li>{_text(s)}</li>" for s in skipped)]
@@ -67,7 +70,7 @@ def render(result: Evaluation, heading: str, skipped: list[str]) -> str:
     return "\n".join([*parts, "</html>\n"])
 
 
-def _text(value: Any) -> str:
+def _text(value: object) -> str:
     return html.escape(printable(value))
 
 
@@ -94,31 +97,12 @@ def _count(count: int, total: int, *, right: bool) -> str:
 
 
 def _name(result: Evaluation, row: int) -> str:
-    image = result.images[row]
-    label = result.labels[row]
-    return _text(f"{label}/{Path(image).name}" if is_path(image) else f"{label} (scene {row})")
+    return _text(f"{result.samples.labels[row]}/{Path(result.samples.names[row]).name}")
 
 
-def _mistake(result: Evaluation, mistake: Mistake) -> str:
-    display: Any
-    if isinstance(mistake.reasons, Explanation):
-        rows = [mistake.training_rows[item.training_index] for item in mistake.reasons.evidence]
-        key = "The colours mark what matched in these training images, from left to right: "
-        key += ", ".join(_name(result, row) for row in rows)
-        # Names stay in the page, where the browser has fonts for every script.
-        unnamed = mistake.reasons._replace(label="this class")
-        captions = ["Training image"] * len(mistake.training_rows)
-        display, width = ExplanationDisplay(unnamed, training_names=captions), 10
-    elif isinstance(mistake.record, Graph):
-        key = "The image, two levels of its tree, and the regions behind the predicted class."
-        image = result.images[mistake.row]
-        display = TreeDisplay(mistake.record, image, n_levels=2, contributions=mistake.reasons)
-        width = 10
-    else:
-        key = "The image's most salient boundary strings."
-        display, width = BoundaryStringsDisplay(mistake.record), 3
-    figure, picture = Figure(figsize=(width, 3.1), layout="compressed"), io.BytesIO()
-    display.plot(figure.add_subplot())
+def _mistake(result: Evaluation, mistake: Mistake, stack: Stack) -> str:
+    figure, picture = Figure(figsize=(10, 3.1), layout="compressed"), io.BytesIO()
+    key = _draw(figure, result, mistake, stack)
     figure.savefig(picture, format="jpeg", dpi=96, bbox_inches="tight", pil_kwargs={"quality": 88})
     return (
         f"<figure><figcaption><b>{_name(result, mistake.row)}</b> was taken for "
@@ -126,3 +110,26 @@ def _mistake(result: Evaluation, mistake: Mistake) -> str:
         f'<small>{key}</small></figcaption><img alt="The image and the reasons for its class" '
         f'src="data:image/jpeg;base64,{base64.b64encode(picture.getvalue()).decode()}"></figure>'
     )
+
+
+def _draw(figure: Figure, result: Evaluation, mistake: Mistake, stack: Stack) -> str:
+    """Draw a mistake with what reasons there are, and return the picture's key as HTML."""
+    ax = figure.add_subplot()
+    if isinstance(mistake.reasons, Explanation):
+        # Names stay in the page, where the browser has fonts for every script.
+        unnamed = mistake.reasons._replace(label="this class")
+        captions = ["Training image"] * len(mistake.training_rows)
+        ExplanationDisplay(unnamed, training_names=captions).plot(ax)
+        rows = [mistake.training_rows[item.training_index] for item in mistake.reasons.evidence]
+        key = "The colours mark what matched in these training images, from left to right: "
+        return key + ", ".join(_name(result, row) for row in rows)
+    if isinstance(mistake.record, StringBag):
+        BoundaryStringsDisplay(mistake.record).plot(ax)
+        return "The image's most salient boundary strings."
+    image, _ = load_working_image(result.samples.images[mistake.row], 240, stack=stack)
+    if isinstance(mistake.record, Graph):
+        TreeDisplay(mistake.record, image, n_levels=2, contributions=mistake.reasons).plot(ax)
+        return "The image, two levels of its tree, and the regions behind the predicted class."
+    show(ax, image, "")
+    ax.set_axis_off()
+    return ""

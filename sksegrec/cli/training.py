@@ -1,76 +1,74 @@
 """The commands that train: to evaluate a preset, and to save a model."""
 
-import sys
 from argparse import Namespace
 
 import numpy as np
-from sklearn.pipeline import Pipeline, make_pipeline
 
 from sksegrec.cli.evaluation import Evaluation, cross_validate, summary
-from sksegrec.cli.models import set_everywhere
-from sksegrec.cli.reading import on_readable_images
+from sksegrec.cli.models import (
+    configured,
+    fit_with_groups,
+    make_model,
+    set_everywhere,
+    with_mask_maker,
+)
+from sksegrec.cli.outputs import check_outputs
+from sksegrec.cli.reading import Samples, on_readable_images, read_samples
 from sksegrec.cli.text import note, printable, to_standard_output
 from sksegrec.core.writing import write_atomically
 from sksegrec.datasets import make_objects
 from sksegrec.persistence import save_model
-from sksegrec.presets.boundaries import make_boundary_pipeline
-from sksegrec.presets.trees import make_tree_pipeline
-from sksegrec.recognition.foreground import KernelGMMForeground
-
-_TREE_PRESETS = {"tree": "default", "tree_paper": "paper"}
 
 
 def evaluate(options: Namespace) -> None:
-    """Cross-validate a preset, print its scores and perhaps write a report."""
+    """Cross-validate a preset, print its scores and perhaps write its predictions and a report."""
     if options.folds < 2:
         raise ValueError(f"--folds must be at least 2; got {options.folds}.")
+    samples = _scenes() if options.source is None else read_samples(options)
+    check_outputs([options.predictions, options.report], [options.source, *samples.images])
 
-    def validate(X: np.ndarray, y: np.ndarray) -> Evaluation:
-        model = _pipeline(options)
-        return cross_validate(model, X, y, options.folds, options.seed, progress=options.progress)
+    def validate(samples: Samples) -> Evaluation:
+        return cross_validate(configured(make_model(options), options), samples, options)
 
-    skipped: list[str] = []
-    if options.folder is None:
-        result, source = validate(*make_objects(return_X_y=True)), "embedded synthetic scenes"
-    else:
-        (result, skipped), source = on_readable_images(validate, options), options.folder
-    heading = f"{source}, preset {options.preset}"
-    text = "\n".join(map(printable, [heading, *summary(result)]))
-    to_standard_output(text.encode(sys.stdout.encoding, "backslashreplace") + b"\n")
-    if options.report:
-        from sksegrec.cli.report import render  # It loads matplotlib.
+    result, skipped = on_readable_images(validate, samples, options)
+    heading = f"{options.source or 'embedded synthetic scenes'}, preset {options.preset}"
+    try:
+        to_standard_output("".join(f"{printable(line)}\n" for line in [heading, *summary(result)]))
+    finally:
+        if options.predictions:
+            write_atomically(options.predictions, result.table())
+            note(f"Wrote {options.predictions}")
+        if options.report:
+            from sksegrec.cli.report import render  # It loads matplotlib.
 
-        write_atomically(options.report, render(result, heading, skipped).encode())
-        note(f"Wrote {options.report}")
+            page = render(result, heading, skipped, options.stack)
+            write_atomically(options.report, page.encode())
+            note(f"Wrote {options.report}")
+
+
+def _scenes() -> Samples:
+    images, labels = make_objects(return_X_y=True)
+    return Samples(np.array([f"scene {row}" for row in range(len(labels))]), images, labels)
 
 
 def fit(options: Namespace) -> None:
-    """Train a preset on a folder, and save it."""
+    """Train a preset, and save it."""
     if options.background is not None and not options.masks:
         raise ValueError("--background needs --masks.")
-    if options.masks and options.preset in _TREE_PRESETS:
-        raise ValueError("--masks needs a boundary preset, not a tree preset.")
-    steps = list(_pipeline(options))
-    if options.masks and not any(isinstance(step, KernelGMMForeground) for step in steps):
-        steps.insert(2, KernelGMMForeground())
-    model = make_pipeline(*steps)
-    set_everywhere(model, background_label=options.background, random_state=options.seed)
-    set_everywhere(model, n_jobs=options.jobs, verbose=int(options.progress))
+    model = make_model(options)
+    model = with_mask_maker(model, options.background) if options.masks else model
+    set_everywhere(configured(model, options), verbose=int(options.progress))
+    samples = read_samples(options)
+    check_outputs([options.output], [options.source, *samples.images], are_models=True)
 
-    def train(X: np.ndarray, y: np.ndarray) -> int:
-        model.fit(X, y)
-        return len(y)
+    def train(samples: Samples) -> int:
+        fit_with_groups(model, samples.images, samples.labels, samples.groups)
+        return len(samples.labels)
 
-    n_images, skipped = on_readable_images(train, options)
-    save_model(set_everywhere(model, n_jobs=None, verbose=0), options.output)
+    n_images, skipped = on_readable_images(train, samples, options)
+    set_everywhere(model, n_jobs=None, verbose=0)
+    save_model(model, options.output, include_images=options.include_images)
     note(
         f"Wrote {options.output}: {n_images} images of {len(model.classes_)} classes"
         + (f"; {len(skipped)} unreadable." if skipped else ".")
     )
-
-
-def _pipeline(options: Namespace) -> Pipeline:
-    shared = {"n_jobs": options.jobs, "random_state": options.seed}
-    if options.preset in _TREE_PRESETS:
-        return make_tree_pipeline(_TREE_PRESETS[options.preset], **shared)
-    return make_boundary_pipeline(options.preset, **shared)

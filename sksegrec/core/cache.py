@@ -26,6 +26,7 @@ T = TypeVar("T")
 
 # A cache hit hashes every array that it touches, and SHA-256 would be most of its cost.
 _CHECKSUM_BYTES = xxh3_128().digest_size
+_LIBRARIES = ("imagecodecs", "numba", "numpy", "pillow", "scikit-image", "scipy", "tifffile")
 
 
 def fingerprint(*parts: Any) -> str:
@@ -77,7 +78,7 @@ def _source_fingerprint(function: Any) -> bytes:
 @cache
 def _code_fingerprint() -> str:
     sources = sorted(Path(__file__).parents[1].rglob("*.py"))
-    libraries = [version(name) for name in ("sksegrec", "numpy", "scipy", "numba", "pillow")]
+    libraries = [version(name) for name in ("sksegrec", *_LIBRARIES)]
     libraries += [cv2.__version__, sklearn.__version__]
     return fingerprint(libraries, [source.read_bytes() for source in sources])
 

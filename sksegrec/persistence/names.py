@@ -36,6 +36,7 @@ _PART_MODULES = (
     "sklearn.tree._tree",
     "sklearn.utils._metadata_requests",
 )
+_PIPELINE_MODULE = "sksegrec.presets.pipeline"
 _NOT_ESTIMATORS = {"datasets", "experimental", "externals"}
 _FIXED: dict[str, object] = {
     **{f"builtins.{kind.__name__}": kind for kind in (bool, int, float, str, object)},
@@ -72,9 +73,9 @@ def look_up(name: str) -> object:
 
 def _import_one_by_one(package: str, short: str = "") -> Iterator[object]:
     if package == "sksegrec":
-        # Its public class brings a model's other classes with it, so the rest is rarely needed.
-        for public in sorted(_OWN.__all__, key=lambda public: public != short):
-            yield getattr(_OWN, public)
+        # A public class brings the classes that it holds with it, so the rest is rarely needed.
+        yield getattr(_OWN, short) if short in _OWN.__all__ else import_module(_PIPELINE_MODULE)
+        yield from (getattr(_OWN, public) for public in _OWN.__all__)
         yield from map(import_module, ("sksegrec.datasets", "sksegrec.metrics"))
     elif package == "sklearn":
         for module in ("pipeline", "model_selection", "svm", *sklearn.__all__):

@@ -7,7 +7,7 @@ import numpy as np
 from sksegrec.core.ragged import Ragged, Record
 
 #: The fields in which records hold pixels.
-PIXEL_FIELDS = ("image",)
+PIXEL_FIELDS = ("image", "channels")
 
 
 def without_pictures(value: object) -> object:

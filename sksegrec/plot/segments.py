@@ -64,6 +64,8 @@ class SegmentationDisplay(Display):
         show(axes[1], result.boundary_map, "Boundary probability", cmap="gray_r", vmin=0, vmax=1)
         for index, ax in enumerate(axes[2:]):
             title = f"{result.n_modes[index]} modes, stability {result.stability[index]:.2f}"
+            if result.is_own:
+                title = f"{len(np.unique(result.labels[index]))} segments"
             show_regions(ax, result.image, result.labels[index], title)
 
 

@@ -5,7 +5,7 @@ from typing import Any, Self
 import cv2
 import numpy as np
 
-from sksegrec.core.images import load_working_image
+from sksegrec.core.images import load_working_image, split_item
 from sksegrec.neural.classifier import RecursiveNNClassifier
 from sksegrec.plot.drawing import Display, find_step, show, show_regions
 from sksegrec.trees.builder import MRTBuilder
@@ -77,8 +77,9 @@ class TreeDisplay(Display):
         if isinstance(last, RecursiveNNClassifier):
             label = last.predict(graphs)[0] if label is None else label
             contributions = last.explain(graphs, label)[0]
+        picture = builder.reader_.read(split_item(inputs[0])[0], builder.size).rgb
         return cls(
-            graphs[0], inputs[0], n_levels=n_levels, contributions=contributions, label=label
+            graphs[0], picture, n_levels=n_levels, contributions=contributions, label=label
         ).plot(ax)
 
     def _levels(self) -> np.ndarray:

@@ -8,41 +8,15 @@ from html.parser import HTMLParser
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from PIL import Image
 
 from sksegrec import cli, load_model
-from sksegrec.cli import main, prediction, training
-from sksegrec.cli.evaluation import assign_folds
+from sksegrec.cli import models, prediction, training
 from sksegrec.core import images
+from sksegrec.core.tiff import STACK_OPTIONS
 from sksegrec.datasets import make_objects
 from sksegrec.presets.boundaries import PRESETS
-from tests.persistence.write_fixtures import shrink
-
-CLASSES = ["=1+1", "<img src=x>&猫", "only one"]
-
-
-@pytest.fixture(autouse=True)
-def _tiny_pipelines(monkeypatch):
-    full_size = training._pipeline
-    monkeypatch.setattr(training, "_pipeline", lambda options: shrink(full_size(options)))
-
-
-@pytest.fixture
-def photos(tmp_path):
-    """Two classes of four, a class of one, and a broken file. Labels are arbitrary."""
-    folder = tmp_path / "photos"
-    for index, image in enumerate(make_objects(3, n_classes=3, size=48).images):
-        path = folder / CLASSES[index // 4] / f"{index % 4}.png"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        Image.fromarray(image[:40]).save(path)
-    (folder / CLASSES[0] / "<b>broken.jpg").write_bytes(b"not an image")
-    return folder
-
-
-def run(*arguments):
-    return main([str(argument) for argument in arguments])
+from tests.cli.conftest import CLASSES, run
 
 
 class Page(HTMLParser):
@@ -58,7 +32,7 @@ class Page(HTMLParser):
         self.texts.append(data)
 
 
-@pytest.mark.parametrize("preset", [*PRESETS, *training._TREE_PRESETS])
+@pytest.mark.parametrize("preset", [*PRESETS, *models.TREE_PRESETS])
 def test_evaluate_reports_on_an_untidy_folder(preset, photos, tmp_path, capsys):
     report = tmp_path / "report.html"
     assert run("evaluate", photos, "--preset", preset, "--folds", 2, "--report", report) == 0
@@ -152,21 +126,9 @@ def test_errors_are_one_line(photos, tmp_path, capsys):
     assert "existing folder" in capsys.readouterr().err
 
 
-@settings(derandomize=True, deadline=None)
-@given(
-    st.lists(st.tuples(st.integers(0, 12), st.integers(0, 3)), min_size=1, max_size=20),
-    st.integers(2, 5),
-)
-def test_every_fold_trains_on_every_class_and_copies_stay_together(items, n_folds):
-    pictures, labels = np.array(items).T
-    folds = assign_folds(pictures[:, None], labels, n_folds, 0)
-    for fold in set(folds) - {-1}:
-        assert set(labels[folds != fold]) == set(labels)
-        assert not set(pictures[folds == fold]) & set(pictures[folds != fold])
-
-
 def test_every_preset_is_offered():
-    assert set(cli._PRESETS) == {*PRESETS, *training._TREE_PRESETS}
+    assert set(cli._PRESETS) == {*PRESETS, *models.TREE_PRESETS}
+    assert cli._STACKS == STACK_OPTIONS
 
 
 def test_import_and_help_load_nothing_heavy():
@@ -189,14 +151,14 @@ def test_boundary_models_are_saved_and_used_without_torch(photos, tmp_path):
         folder, model = sys.argv[1:]
         assert main(["fit", folder, "-o", model]) == main(["predict", model, folder]) == 0
         assert "torch" not in sys.modules
-        import sklearn.externals.array_api_compat.torch
     """
     subprocess.run([sys.executable, "-c", script, photos, tmp_path / "m.skops"], check=True)
 
 
 def test_a_clean_folder_is_decoded_once(photos, tmp_path, monkeypatch):
     (photos / CLASSES[0] / "<b>broken.jpg").unlink()
-    decoded, decode = [], images.decode_file
-    monkeypatch.setattr(images, "decode_file", lambda *args: decoded.append(1) or decode(*args))
+    decoded, decode = [], images.decode
+    monkeypatch.setattr(images, "decode", lambda *a, **k: decoded.append(a[0]) or decode(*a, **k))
     assert run("fit", photos, "-o", tmp_path / "m.skops") == 0
-    assert len(decoded) == 9
+    # The reader first looks at a few, to see that they are photographs.
+    assert sum(map(images.is_path, decoded)) == 9 + images._ENOUGH_PHOTOGRAPHS

@@ -1,0 +1,28 @@
+"""Folds for data as people have it: with tiny classes, copied files and specimens of any size."""
+
+import numpy as np
+
+NEVER_TESTED = -1
+
+
+def assign_folds(groups: np.ndarray, labels: np.ndarray, n_folds: int, seed: int) -> np.ndarray:
+    """Deal whole groups out to the folds, so that each class is spread as evenly as it can be.
+
+    Every fold trains on every class: the groups of a class that lies in one fold are never tested.
+    """
+    groups, codes = (np.unique(values, return_inverse=True)[1] for values in (groups, labels))
+    shares = np.zeros((groups.max() + 1, codes.max() + 1), np.float32)
+    np.add.at(shares, (groups, codes), 1 / np.bincount(codes)[codes])
+    sizes, folds = np.bincount(groups), np.full(len(shares), NEVER_TESTED)
+    order = np.random.default_rng(seed).permutation(len(shares))
+    order = order[np.lexsort([shares.argmax(axis=1)[order], -shares.sum(axis=1)[order]])]
+    whole_classes = shares[:, np.count_nonzero(shares, axis=0) == 1].sum(axis=1)
+    held, totals = np.zeros((n_folds, shares.shape[1])), np.zeros(n_folds)
+    for group in order[whole_classes[order] == 0]:
+        folds[group] = fold = np.lexsort([totals, held @ shares[group]])[0]
+        held[fold] += shares[group]
+        totals[fold] += sizes[group]
+    for members in shares.T > 0:
+        if np.ptp(folds[members]) == 0:
+            folds[members] = NEVER_TESTED
+    return folds[groups]
