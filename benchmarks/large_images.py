@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from sksegrec.core.images import load_working_image
+from sksegrec.core.images import ImageReader
 from sksegrec.datasets import make_objects
 
 WIDTH, HEIGHT, WORKING_SIZE = 8660, 5774, 180
@@ -29,9 +29,9 @@ def cpu_seconds(function):
 
 
 def report(name, source, decode=None):
-    seconds = cpu_seconds(partial(load_working_image, source, WORKING_SIZE))
+    seconds = cpu_seconds(partial(ImageReader().read, source, WORKING_SIZE))
     tracemalloc.start()
-    load_working_image(source, WORKING_SIZE)
+    ImageReader().read(source, WORKING_SIZE)
     megabytes = tracemalloc.get_traced_memory()[1] / 1e6
     tracemalloc.stop()
     decoding = f"{cpu_seconds(decode):.2f}" if decode else ""
@@ -40,7 +40,7 @@ def report(name, source, decode=None):
 
 def main():
     pixels = photograph()
-    load_working_image(pixels[:9, :9], WORKING_SIZE)
+    ImageReader().read(pixels[:9, :9], WORKING_SIZE)
     print("| Source | CPU s | Pillow's decoding, CPU s | Array memory added, MB |")
     print("| --- | --- | --- | --- |")
     with TemporaryDirectory() as folder:

@@ -126,11 +126,8 @@ def _decode_file(file: IO[bytes], size: int | None, stack: Stack, indices: bool)
         raise ValueError(RAW_ADVICE)
     if header.startswith(b"\x93NUMPY"):
         return from_array(np.load(file, allow_pickle=False))
-    if header.startswith(_TIFF_STARTS):
-        if decoded := decode_tiff(file, stack):
-            return decoded
-        with _without_pillow_limit():  # A TIFF is checked again on loading.
-            return _from_pillow(_open(file, header), indices)
+    if header.startswith(_TIFF_STARTS) and (decoded := decode_tiff(file, stack)):
+        return decoded
     image = _open(file, header)
     width, height = image.size
     if size is not None and width * height > _DRAFT_FROM_PIXELS:
@@ -144,6 +141,8 @@ def _open(file: IO[bytes], header: bytes) -> Image.Image:
         Image.init()
         image = Image.open(file, formats=[name for name in FORMATS if name in Image.OPEN])
         check_size(image.height, image.width)
+        if image.format == "TIFF":
+            image.load_prepare()  # This is where Pillow checks a TIFF's size again.
         return image
     if header[4:].startswith(_HEIF_BRANDS):
         raise ValueError(

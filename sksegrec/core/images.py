@@ -27,7 +27,7 @@ from sksegrec.core.transparency import if_translucent, laid_on, looks_like_alpha
 
 #: An image, or an ``(image, mask)`` pair.
 Item: TypeAlias = Source | tuple[Source, Source]
-Intensity: TypeAlias = str | tuple[float, float]
+Intensity: TypeAlias = str | tuple[float, float] | tuple[Sequence[float], Sequence[float]]
 
 _SAMPLED_IMAGES = 48
 _ENOUGH_PHOTOGRAPHS = 2
@@ -131,67 +131,73 @@ class ImageReader:
 
     def _learned(self, sample: Iterable[tuple[Decoded, bool]], intensity: Intensity) -> Self:
         looks: list[_Look] = []
+        needs_every_spread = intensity not in ("auto", "per_image")
         for decoded, is_measurement in sample:
-            looks.append(_look_at(decoded, self.last_channel, is_measurement))
-            plain = all(look.is_plain_photograph for look in looks)
-            if plain and len(looks) == _ENOUGH_PHOTOGRAPHS and intensity in ("auto", "per_image"):
+            looks.append(_look_at(decoded, self.last_channel, is_measurement, needs_every_spread))
+            if len(looks) == _ENOUGH_PHOTOGRAPHS and all(look.spread is None for look in looks):
                 return self
         if not looks:
             return self
         count = _common_channel_count(looks)
-        kinds = [look.kind for look in looks]
-        if count not in (1, 3):
-            kinds = [Kind.MEASURED]
-        if intensity == "per_image" or (intensity == "auto" and are_photographs(kinds)):
+        spreads = _spreads(looks, count)
+        photographs = count in (1, 3) and are_photographs([look.kind for look in looks])
+        if intensity == "per_image" or (intensity == "auto" and photographs) or not spreads:
             return replace(self, n_channels=3 if count == 1 else count)
         if isinstance(intensity, str):
-            scale = IntensityScale.fit(_spreads(looks, count))
+            scale = IntensityScale.fit(spreads)
         else:
-            scale = IntensityScale((float(intensity[0]),) * count, (float(intensity[1]),) * count)
+            if np.size(intensity[0]) not in (1, count):
+                raise ValueError(
+                    f"intensity must give one range, or one for each of {count} channels."
+                )
+            black, white = (
+                tuple(np.resize(end, count).astype(float).tolist()) for end in intensity
+            )
+            scale = IntensityScale(black, white)
         return replace(self, n_channels=count, scale=scale)
 
 
 class _Look(NamedTuple):
-    """What one image of the sample shows. ``spread`` includes a channel only guessed as alpha."""
+    """What one image of the sample shows.
+
+    ``n_stored`` and ``spread`` include a channel that is only guessed to be alpha. A plain 8-bit
+    photograph needs no spread.
+    """
 
     kind: Kind
     n_channels: int
-    spread: Spread
+    n_stored: int
+    spread: Spread | None
     is_bytes: bool
 
-    @property
-    def is_plain_photograph(self) -> bool:
-        return self.is_bytes and self.kind is Kind.BRIGHT and self.n_channels == len(self.spread[0])
 
-
-def _look_at(decoded: Decoded, last_channel: str, is_measurement: bool) -> _Look:
+def _look_at(
+    decoded: Decoded, last_channel: str, is_measurement: bool, needs_spread: bool
+) -> _Look:
     values, _ = split_alpha(decoded, last_channel)
-    guessed = decoded.has_alpha is None and last_channel == "auto"
-    kind = Kind.MEASURED if is_measurement else kind_of(values)
-    spread = Spread.of(decoded.pixels if guessed else values)
-    return _Look(kind, values.shape[2], spread, values.dtype == np.uint8)
+    stored = decoded.pixels if decoded.has_alpha is None and last_channel == "auto" else values
+    kind, is_bytes = Kind.MEASURED if is_measurement else kind_of(values), values.dtype == np.uint8
+    is_plain = is_bytes and kind is Kind.BRIGHT and stored.shape == values.shape
+    spread = None if is_plain and not needs_spread else Spread.of(stored)
+    return _Look(kind, values.shape[2], stored.shape[2], spread, is_bytes)
 
 
 def _common_channel_count(looks: list[_Look]) -> int:
     """Return the commonest count. In doubt a channel is data, since that loses nothing."""
-    counts = [look.n_channels for look in looks]
-    stored = mode(len(look.spread.low) for look in looks)
+    counts, stored = [look.n_channels for look in looks], mode(look.n_stored for look in looks)
     count = stored if counts.count(stored) >= len(looks) / 5 else mode(counts)
     return 3 if count == 1 and 3 in counts else count
 
 
 def _spreads(looks: list[_Look], count: int) -> list[Spread]:
     """Return the spreads of the images with ``count`` channels; of mixed types, the deeper ones."""
-    fitting = [
-        look
-        for look in looks
-        if len(look.spread.low) == count or look.n_channels in (count, 1 if count == 3 else count)
-    ]
-    spreads = []
-    for look in [look for look in fitting if not look.is_bytes] or fitting:
-        used = count if len(look.spread.low) == count else look.n_channels
-        spreads.append(Spread(*(np.resize(part[:used], count) for part in look.spread)))
-    return spreads
+    by_depth: dict[bool, list[Spread]] = {False: [], True: []}
+    for look in looks:
+        used = count if look.n_stored == count else look.n_channels
+        if look.spread is not None and (used == count or (used, count) == (1, 3)):
+            spread = Spread(*(np.resize(part[:used], count) for part in look.spread))
+            by_depth[look.is_bytes].append(spread)
+    return by_depth[False] or by_depth[True]
 
 
 def split_alpha(decoded: Decoded, last_channel: str) -> tuple[np.ndarray, np.ndarray | None]:

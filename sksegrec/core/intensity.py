@@ -27,7 +27,10 @@ def nominal_range(values: np.ndarray) -> tuple[float, float]:
     """Return black and white as an image's type and largest value suggest them."""
     if values.dtype == np.uint8:
         return 0, 255
-    low, high = float(values.min()), float(values.max())
+    return _nominal_range(values, float(values.min()), float(values.max()))
+
+
+def _nominal_range(values: np.ndarray, low: float, high: float) -> tuple[float, float]:
     is_integer = values.dtype.kind in "ui"
     slack = 0 if is_integer else _OVERSHOOT
     if low < -slack * high:  # Standardised data has no fixed black or white.
@@ -51,17 +54,23 @@ def fractions(values: np.ndarray, black: float, white: float) -> np.ndarray:
     return scaled.clip(0, 1, out=scaled).astype(np.float32, copy=False)
 
 
+def to_levels(fraction: np.ndarray) -> np.ndarray:
+    """Turn fractions into whole numbers up to 255, in place."""
+    return np.rint(np.multiply(fraction, 255, out=fraction), out=fraction)
+
+
 def nominal_bytes(values: np.ndarray) -> np.ndarray:
     """Return uint8 values on the image's own nominal range."""
     if values.dtype == np.uint8:
         return values
-    black, white = nominal_range(values)
-    if black == 0 and (peak := 255 * float(values.max()) / white) > 1e-9:
+    high = float(values.max())
+    black, white = _nominal_range(values, float(values.min()), high)
+    if black == 0 and (peak := 255 * high / white) > 1e-9:
         # Rounding to 8 bits would flatten a dark image. A power of two changes nothing else.
         white /= 2 ** max(math.floor(math.log2(DARKEST_PEAK / peak)), 0)
     out = np.empty(values.shape, np.uint8)
     for rows in strips(*values.shape[:2]):
-        out[rows] = np.rint(fractions(values[rows], black, white) * 255)
+        out[rows] = to_levels(fractions(values[rows], black, white))
     return out
 
 

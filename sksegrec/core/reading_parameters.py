@@ -19,7 +19,8 @@ READING_CONSTRAINTS: Constraints = {
 def fit_reader(estimator: BaseEstimator, items: Sequence[Item]) -> ImageReader:
     """Fit the reader that an estimator's parameters describe."""
     if not isinstance(ends := estimator.intensity, str):
-        numbers = np.shape(ends) == (2,) and np.asarray(ends).dtype.kind in "uif"
-        if not numbers or not -np.inf < ends[0] < ends[1] < np.inf:
+        paired = len(ends) == 2 and np.shape(ends[0]) == np.shape(ends[1])
+        numbers = paired and np.asarray(ends).dtype.kind in "uif" and np.isfinite(ends).all()
+        if not numbers or not np.less(*ends).all():
             raise ValueError(f"intensity must be a name or (black, white), rising; got {ends!r}.")
     return ImageReader.fit(items, **{key: getattr(estimator, key) for key in READING_CONSTRAINTS})

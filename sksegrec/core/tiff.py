@@ -27,7 +27,7 @@ _ORIENTATION = 274
 
 
 def decode_tiff(file: IO[bytes], stack: Stack) -> Decoded | None:
-    """Return the pixels, or None for one page of colours that Pillow must convert (as CMYK)."""
+    """Return the pixels, or None for a single picture that is better left to Pillow."""
     with TiffFile(file) as tiff:
         if not tiff.pages:
             raise ValueError("it is truncated or damaged.")
@@ -40,17 +40,19 @@ def decode_tiff(file: IO[bytes], stack: Stack) -> Decoded | None:
             parts = [part for part in tiff.series if not part.keyframe.is_reduced] or tiff.series
             parts = [part for part in parts if part.shape == parts[0].shape]
         page = parts[0].keyframe
-        if len(parts) == 1 and parts[0].size == page.size and not _holds_plain_values(page):
+        if len(parts) == 1 and parts[0].size == page.size and _suits_pillow(page):
             return None
         pixels = _read_channels(parts, stack)
         # tifffile calls the fourth channel of any array that it is given alpha.
-        from_bare_array = parts[0].kind == "shaped" and page.bitspersample > 8
-        return _interpret(pixels, page, from_bare_array)
+        return _interpret(pixels, page, from_bare_array=parts[0].kind == "shaped")
 
 
-def _holds_plain_values(page: TiffPage) -> bool:
+def _suits_pillow(page: TiffPage) -> bool:
+    """Pillow converts palettes and CMYK, and is quicker on an LZW photograph's many strips."""
     as_rgb = page.photometric == PHOTOMETRIC.YCBCR and page.compression == COMPRESSION.JPEG
-    return page.bitspersample >= 8 and (page.photometric in _PLAIN_VALUES or as_rgb)
+    if page.bitspersample < 8 or not (page.photometric in _PLAIN_VALUES or as_rgb):
+        return True
+    return page.compression == COMPRESSION.LZW and page.dtype == np.uint8 and not page.extrasamples
 
 
 def _read_channels(parts: list[TiffPageSeries], stack: Stack) -> np.ndarray:

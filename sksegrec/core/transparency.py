@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from sksegrec.core.intensity import fractions, nominal_range, thinned
+from sksegrec.core.intensity import fractions, nominal_range, thinned, to_levels
 from sksegrec.core.pixels import strips
 
 _GROUNDS = (255, 192, 128, 64, 0)
@@ -48,6 +48,8 @@ def laid_on(colour: np.ndarray, alpha: np.ndarray, ground: int | None, dtype: ty
     out: np.ndarray = np.empty(colour.shape, dtype)
     for rows in strips(*colour.shape[:2]):
         cover = fractions(alpha[rows], 0, opaque)
-        blend = fractions(colour[rows], *ends) * cover + grey * (1 - cover)
-        out[rows] = np.rint(blend * 255) if dtype == np.uint8 else blend
+        blend = fractions(colour[rows], *ends)
+        blend *= cover
+        blend += grey * (1 - cover)
+        out[rows] = to_levels(blend) if dtype == np.uint8 else blend
     return out

@@ -87,7 +87,7 @@ class MRTBuilder(RaggedTransformer):
     intensity : {"auto", "shared", "per_image"} or (float, float), default="auto"
         "shared" learns one scale for the whole set, so that differences in brightness count.
         "per_image" scales each image alone. "auto" does that for ordinary photographs only. A pair
-        gives the values of black and white.
+        gives the values of black and white, for all channels or as a list for each.
     last_channel : {"auto", "alpha", "data"}, default="auto"
         What the last of two or four channels is. "auto" asks the file, or else the values.
     stack : {"refuse", "max", "mean", "channels", "first_page"} or int, default="refuse"

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from sksegrec.core.masks import resize_labels
 from sksegrec.core.ragged import Record
 
 _no_table = partial(np.zeros, (0, 0), np.uint8)
@@ -157,13 +158,8 @@ class Graph(Record):
     def _leaves(self, original_size: bool) -> np.ndarray:
         if not self.leaf_map.size:
             raise ValueError("This graph was not made from an image, so it has no pixels.")
-        if not original_size:
-            return self.leaf_map
-        rows, columns = (
-            (2 * np.arange(full) + 1) * working // (2 * full)
-            for full, working in zip(self.image_shape.tolist(), self.leaf_map.shape, strict=True)
-        )
-        return self.leaf_map[rows][:, columns]
+        shape = tuple(self.image_shape.tolist())
+        return resize_labels(self.leaf_map, shape) if original_size else self.leaf_map
 
 
 def _node_numbers(values: Any) -> np.ndarray:

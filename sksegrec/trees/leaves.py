@@ -1,6 +1,7 @@
 """The finest segmentation: k-means on colours, connected components, specks absorbed."""
 
 import numpy as np
+from skimage.measure import label
 
 from sksegrec.core.jit import compiled
 
@@ -32,8 +33,11 @@ def find_leaves(
     """
     if inside is not None:
         labels, colors = 2 * labels + inside, colors + _FAR_APART * inside[:, :, None]
-    flat = np.ascontiguousarray(labels, np.int64).ravel()
-    return _regions(flat, colors.reshape(-1, 3), colors.shape[1], min_area).reshape(labels.shape)
+    regions = label(labels + 1, connectivity=1).ravel().astype(np.int64) - 1
+    _absorb_specks(
+        regions, int(regions.max()) + 1, colors.reshape(-1, 3), colors.shape[1], min_area
+    )
+    return regions.reshape(labels.shape)
 
 
 @compiled
@@ -134,15 +138,10 @@ def _renumber(links: np.ndarray, regions: np.ndarray) -> int:
 
 
 @compiled
-def _regions(clusters: np.ndarray, pixels: np.ndarray, width: int, min_area: int) -> np.ndarray:
-    size = len(clusters)
-    regions, links = np.arange(size), np.arange(size)
-    for i in range(size):
-        if i % width and clusters[i] == clusters[i - 1]:
-            _join(links, i, i - 1)
-        if i >= width and clusters[i] == clusters[i - width]:
-            _join(links, i, i - width)
-    count, before = _renumber(links, regions), -1
+def _absorb_specks(
+    regions: np.ndarray, count: int, pixels: np.ndarray, width: int, min_area: int
+) -> None:
+    size, before = len(regions), -1
     # Every speck joins its most similar neighbour at once, so each round halves their number.
     while count != before:
         areas, means = np.zeros(count), np.zeros((count, 3))
@@ -169,4 +168,3 @@ def _regions(clusters: np.ndarray, pixels: np.ndarray, width: int, min_area: int
             if areas[region] < min_area:
                 _join(links, region, hosts[region])
         count, before = _renumber(links, regions), count
-    return regions

@@ -124,7 +124,9 @@ def test_folds_agree_on_the_scale():
 
 def test_a_given_range_is_used_and_checked():
     assert ImageReader.fit(PHOTOGRAPHS, intensity=(0, 500)).scale.white == (500,) * 3
-    for ends in [(5, 1), (1, 2, 3), ("a", "b")]:
+    scale = SegmentationEnsemble(intensity=([0, 1, 2], [7, 8, 9])).fit(PHOTOGRAPHS).reader_.scale
+    assert scale == IntensityScale((0, 1, 2), (7, 8, 9))
+    for ends in [(5, 1), (1, 2, 3), ("a", "b"), ([0, 0], [1, 1]), (0, [1, 1, 1])]:
         with pytest.raises(ValueError, match="intensity must"):
             SegmentationEnsemble(intensity=ends).fit(PHOTOGRAPHS)
 

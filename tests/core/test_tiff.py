@@ -39,6 +39,7 @@ def test_a_saved_array_reads_as_the_array(write, count):
     array = np.moveaxis(PLANES.reshape(20, 20, 30)[:count], 0, 2)
     assert_array_equal(load_image(write(array)), load_image(array))
     assert load_image(array).shape == array.shape
+    assert load_image(write((array // 32).astype(np.uint8))).shape == array.shape
 
 
 @pytest.mark.parametrize(("axis", "name"), [("Z", "depth"), ("T", "time")])
