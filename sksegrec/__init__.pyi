@@ -9,6 +9,8 @@ from .core.ragged import Ragged as Ragged
 from .kernel_methods.discriminant import KernelDiscriminant as KernelDiscriminant
 from .neural.classifier import RecursiveNNClassifier as RecursiveNNClassifier
 from .neural.pretrained import DinoV2Features as DinoV2Features
+from .objects.collection import Objects as Objects
+from .objects.extraction import extract_objects as extract_objects
 from .persistence import load_model as load_model
 from .persistence import save_model as save_model
 from .presets.boundaries import make_boundary_pipeline as make_boundary_pipeline

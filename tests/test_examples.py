@@ -9,10 +9,13 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 # Each example's last figure must beat this, which is above chance.
 LEAST = {
     "boundary_pipeline": 0.6,
+    "cells_from_a_table": 0.55,
     "foreground_masks": 0.4,
     "grid_search": 0.65,
+    "many_objects": 0.75,
     "own_masks": 0.7,
     "own_trees": 0.75,
+    "segmenter_search": 0.7,
     "tree_pipeline": 0.6,
 }
 

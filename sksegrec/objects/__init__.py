@@ -1,0 +1,1 @@
+"""Fields of view that hold many objects."""
