@@ -101,7 +101,7 @@ def test_a_microscopes_files(preset, n_channels, tmp_path, capsys):
     cells, model, out = tmp_path / "cells", tmp_path / "model", tmp_path / "out.csv"
     write_cells(cells, {"C": n_channels})
     report = "--report", tmp_path / "report.html"
-    assert run("evaluate", cells, "--preset", preset, "--folds", 2, *report) == 0
+    assert run("evaluate", cells, "--preset", preset, *report) == 0
     assert accuracy(capsys.readouterr().out) > 90
     assert run("fit", cells, "--preset", preset, "-o", model) == 0
     for label in ("dim", "bright"):  # Alone, so that no scale can come from the batch.
