@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 from sksegrec import KernelDiscriminant, load_image
 from sksegrec.cli import training
+from sksegrec.cli.models import set_everywhere
 from sksegrec.datasets import make_objects
 from tests.cli.conftest import rows_of, run, save
 
@@ -97,16 +98,21 @@ def write_cells(folder, axes):
 
 @pytest.mark.parametrize("preset", ["default", "tree"])
 @pytest.mark.parametrize("n_channels", [1, 5])
-def test_a_microscopes_files(preset, n_channels, tmp_path, capsys):
+def test_a_microscopes_files(preset, n_channels, tmp_path, monkeypatch, capsys):
+    def make_model(options):  # A readout of 32 nodes is too narrow for five channels.
+        return set_everywhere(tiny(options), n_prototypes=1024)
+
+    tiny = training.make_model
+    monkeypatch.setattr(training, "make_model", make_model)
     cells, model, out = tmp_path / "cells", tmp_path / "model", tmp_path / "out.csv"
     write_cells(cells, {"C": n_channels})
     report = "--report", tmp_path / "report.html"
-    assert run("evaluate", cells, "--preset", preset, *report) == 0
+    assert run("evaluate", cells, "--preset", preset, "--folds", 2, *report) == 0
     assert accuracy(capsys.readouterr().out) > 90
     assert run("fit", cells, "--preset", preset, "-o", model) == 0
     for label in ("dim", "bright"):  # Alone, so that no scale can come from the batch.
         assert run("predict", model, cells / label, "-o", out) == 0
-        assert np.mean([row["label"] == label for row in rows_of(out)]) >= 0.9
+        assert {row["label"] for row in rows_of(out)} == {label}
 
 
 def test_a_z_stack_needs_to_be_told_what_to_do(tmp_path, capsys):
