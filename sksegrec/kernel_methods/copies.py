@@ -55,6 +55,16 @@ def join_groups(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.unique(connected_components(links, directed=False)[1][first], return_inverse=True)[1]
 
 
+def evidence_weights(weights: np.ndarray, codes: np.ndarray, copies: np.ndarray) -> np.ndarray:
+    """Rescale each class's weights, so that they sum to its number of distinct samples.
+
+    Repeating or weighting a class makes it more likely, but no better known. A model that took it
+    for better known would draw it too tightly, and miss its new members.
+    """
+    distinct = np.unique(np.column_stack([codes, copies])[weights > 0], axis=0)
+    return weights * (np.bincount(distinct[:, 0]) / np.bincount(codes, weights))[codes]
+
+
 def _blocks(features: np.ndarray, codes: np.ndarray, rows: np.ndarray) -> Iterator[np.ndarray]:
     """Halve a large set by class, or else across its longest axis, so that time stays linear."""
     if len(rows) <= _BLOCK:

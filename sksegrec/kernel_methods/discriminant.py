@@ -31,7 +31,7 @@ from sksegrec.core.labels import (
     weigh_classes,
 )
 from sksegrec.core.parallel import single_threaded_libraries
-from sksegrec.kernel_methods.copies import find_copies, join_groups
+from sksegrec.kernel_methods.copies import evidence_weights, find_copies, join_groups
 from sksegrec.kernel_methods.coupling import couple
 from sksegrec.kernel_methods.ridge import feature_spectrum, kernel_spectrum
 from sksegrec.kernel_methods.scoring import fit_discriminant
@@ -44,7 +44,8 @@ class KernelDiscriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Trans
     """Kernel discriminant analysis by optimal scoring [1]_, calibrated on left-out samples.
 
     Whenever a sample is left out, so are its copies, which are found from the kernel, and the rest
-    of its group. Repeating a sample is the same as raising its weight.
+    of its group. Repeating a sample is the same as raising its weight. A class's total weight sets
+    its prior probability and nothing else, so raising it never lowers the class's recall.
 
     Parameters
     ----------
@@ -178,13 +179,14 @@ class KernelDiscriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Trans
         inputs = self._inputs(X)
         copies = find_copies(inputs, codes, linear=linear, weights=weights)
         self.groups_ = join_groups(copies, given)
+        totals, weights = np.bincount(codes, weights), evidence_weights(weights, codes, copies)
         spectrum = (feature_spectrum if linear else kernel_spectrum)(inputs, weights)
         alpha = None if self.alpha == "auto" else float(self.alpha)
-        model = fit_discriminant(spectrum, codes, self.groups_, copies, alpha)
+        model = fit_discriminant(spectrum, codes, self.groups_, totals, alpha)
         self.coef_, self.intercept_, left_out = model.coef, model.intercept, model.left_out_logits
         if self.coupling_:
             with single_threaded_libraries():  # Small problems only lose by threads.
-                left_out = self._fit_pairs(inputs, codes, weights, copies, model.alpha)
+                left_out = self._fit_pairs(inputs, codes, weights, totals, model.alpha)
         self.axes_, self.origin_, self.alpha_ = model.axes, model.origin, model.alpha
         self.classes_, self._n_features_out = classes, len(classes) - 1
         self.left_out_proba_ = np.exp(self._log_proba(left_out))
@@ -195,7 +197,7 @@ class KernelDiscriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Trans
         inputs: np.ndarray,
         codes: np.ndarray,
         weights: np.ndarray,
-        copies: np.ndarray,
+        totals: np.ndarray,
         alpha: float,
     ) -> np.ndarray:
         """Fit a model to each pair of classes, and return the samples' left-out log-odds."""
@@ -210,7 +212,9 @@ class KernelDiscriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Trans
             spectrum_of = feature_spectrum if linear else kernel_spectrum
             spectrum = spectrum_of(inputs[np.ix_(rows, columns)], (weights * in_pair)[rows])
             is_first = (codes[rows] == pair[0]).astype(int)
-            model = fit_discriminant(spectrum, is_first, self.groups_[rows], copies[rows], alpha)
+            model = fit_discriminant(
+                spectrum, is_first, self.groups_[rows], totals[[pair[1], pair[0]]], alpha
+            )
             coef[columns, index], intercept[index] = model.coef @ [-1, 1], model.intercept @ [-1, 1]
             left_out[rows, index] = model.left_out_logits @ [-1, 1]
         self.coef_, self.intercept_ = coef, intercept

@@ -44,15 +44,16 @@ def fit_discriminant(
     spectrum: Spectrum,
     codes: np.ndarray,
     groups: np.ndarray,
-    copies: np.ndarray,
+    class_totals: np.ndarray,
     alpha: float | None,
 ) -> Discriminant:
     """Fit classes ``0..k-1``. With ``alpha=None``, the log-loss on left-out groups picks it.
 
-    ``copies`` and ``groups`` number the samples from 0, and no set of copies spans two groups.
+    The spectrum's weights count distinct samples, and ``groups`` numbers the samples from 0. The
+    prior probabilities are in proportion to ``class_totals``.
     """
-    problem = _Problem(spectrum, codes, groups, len(np.unique(copies[spectrum.weights > 0])))
-    scale = spectrum.values.sum() / problem.n_distinct or 1.0
+    problem = _Problem(spectrum, codes, groups)
+    scale = spectrum.values.sum() / problem.total or 1.0
     first, *others = scale * _RELATIVE_PENALTIES if alpha is None else [alpha]
     best = trial = problem.attempt(first, _CALIBRATION_MEAN)
     for other in others:
@@ -60,17 +61,20 @@ def fit_discriminant(
         best = trial if trial.loss < best.loss - 1e-6 else best
     regression = problem.ridge.coefficients(best.alpha)
     coef, axes = regression @ best.to_logits, regression @ best.to_axes
-    intercept, origin = best.offsets - spectrum.mean_row @ coef, -spectrum.mean_row @ axes
-    return Discriminant(coef, intercept, axes, origin, float(best.alpha), best.left_out_logits)
+    to_priors = np.log(class_totals / class_totals.sum() / problem.priors)
+    intercept, origin = (
+        best.offsets + to_priors - spectrum.mean_row @ coef,
+        -spectrum.mean_row @ axes,
+    )
+    left_out = best.left_out_logits + to_priors
+    return Discriminant(coef, intercept, axes, origin, float(best.alpha), left_out)
 
 
 class _Problem:
     """What the attempts with every penalty share."""
 
-    def __init__(
-        self, spectrum: Spectrum, codes: np.ndarray, groups: np.ndarray, n_distinct: int
-    ) -> None:
-        self.n_distinct, self.total = n_distinct, spectrum.weights.sum()
+    def __init__(self, spectrum: Spectrum, codes: np.ndarray, groups: np.ndarray) -> None:
+        self.total = spectrum.weights.sum()
         shares, indicators = spectrum.weights / self.total, np.eye(codes.max() + 1)[codes]
         self.priors = shares @ indicators
         self.ridge = Ridge(spectrum, indicators - self.priors, groups)
@@ -85,8 +89,8 @@ class _Problem:
 
         # A class's only example, once left out, cannot be predicted.
         self.usable = outside[np.arange(len(codes)), codes] > 1e-9 * self.priors[codes]
-        # Copies add no evidence. Smoothed targets keep the slope sensible when there is little.
-        self.evidence = n_distinct * shares[self.usable]
+        # Smoothed targets keep the slope sensible when there is little.
+        self.evidence = spectrum.weights[self.usable]
         doubt = 0.5 / (self.evidence.sum() + 2)
         self.truth = (1 - doubt) * indicators[self.usable] + doubt / len(self.priors)
         self.truth *= self.evidence[:, None]

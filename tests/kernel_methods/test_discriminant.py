@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from sklearn import config_context
-from sklearn.datasets import load_digits, load_iris, make_circles
+from sklearn.datasets import load_digits, load_iris, make_blobs, make_circles
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GroupKFold, cross_val_score
@@ -16,6 +16,7 @@ X, y = load_iris(return_X_y=True)
 
 
 def test_the_linear_kernel_gives_fishers_coordinates():
+    X, y = make_blobs(150, 100, centers=3, random_state=0)  # Iris has copies, which count once.
     found = KernelDiscriminant("linear", alpha=1e-8).fit(X, y).transform(X)
     expected = LinearDiscriminantAnalysis().fit(X, y).transform(X)
     assert_allclose(abs(found), abs(expected), rtol=0.011, atol=1e-4)
@@ -102,6 +103,16 @@ def test_repeating_a_rare_class_does_not_lower_its_recall(class_weight, noise):
     model = KernelDiscriminant("linear", class_weight=class_weight)
     plain = np.mean(model.fit(features, labels).predict(new) == 4)
     assert np.mean(model.fit(copies, labels[rows]).predict(new) == 4) >= plain - 0.03 > 0.5
+
+
+@pytest.mark.parametrize("coupling", [False, True])
+def test_repeating_a_class_only_raises_its_prior(coupling):
+    features, labels = noisy_classes([3, 12] if coupling else [3, 12, 12], 1)
+    model, rows = KernelDiscriminant(coupling=coupling, gamma=1e-3), [0, 1, 2] * 5
+    plain = model.fit(features, labels).predict_log_proba(features / 3)
+    model.fit(np.vstack([features, features[rows]]), [*labels, *labels[rows]])
+    change = model.predict_log_proba(features / 3) - plain
+    assert_allclose(change[:, :1] - change[:, 1:], np.log(6), atol=1e-4)
 
 
 def test_balanced_classes_have_equal_priors_and_ignore_repeats():
