@@ -6,6 +6,8 @@ from typing import Any
 
 import numba
 
+from sksegrec import __version__
+
 # Sums may be reordered and fused so that they vectorise; infinities and NaN keep their meaning.
 _RELAXED_ARITHMETIC = {"reassoc", "contract", "nsz", "arcp"}
 
@@ -21,11 +23,16 @@ def compiled(function: Callable[..., Any], *, relaxed: bool = False) -> Callable
         "error_model": "numpy",
         "fastmath": relaxed and _RELAXED_ARITHMETIC,
     }
+    # Cache files are named after this. numba fails on another release's, if a class has moved.
+    name = function.__qualname__
+    function.__qualname__ = f"{name}_{__version__.replace('.', '_')}"
     try:
         kernel = numba.njit(cache=True, **options)(function)
     except RuntimeError:  # Neither the installation nor the user's cache folder is writable.
         kernel = numba.njit(**options)(function)
-    return _interruptible(kernel)
+    call = _interruptible(kernel)
+    call.__qualname__ = name
+    return call
 
 
 def vectorised(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -5,6 +5,7 @@ import numba
 import numpy as np
 import pytest
 
+from sksegrec.core import jit
 from sksegrec.core.jit import compiled
 
 KERNELS = """
@@ -56,3 +57,13 @@ def test_ctrl_c_inside_a_kernel_stays_ctrl_c(request, tmp_path):
         signal.setitimer(signal.ITIMER_VIRTUAL, 0.01)
         while True:
             slow(5_000_000)
+
+
+def test_another_releases_cache_is_never_read(tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", "")
+    (source := tmp_path / "kernels.py").write_text(KERNELS)
+    runpy.run_path(str(source))["quotient"](1.0, 4.0)
+    (index,) = tmp_path.rglob("*.nbi")
+    index.write_bytes(b"csksegrec.gone\nLanes\n.")  # The pickle of a class that has moved.
+    monkeypatch.setattr(jit, "__version__", "9.9.9")
+    assert runpy.run_path(str(source))["quotient"](1.0, 4.0) == 0.25
