@@ -1,7 +1,7 @@
 """Run one function over many images: in parallel, cached, and naming the item that fails."""
 
 import threading
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
 from itertools import islice
@@ -259,17 +259,19 @@ def _from_sources(
     return function, items, np.arange(len(items))
 
 
-def _chain(first: Callable[[Any], Any], second: Callable[[Any], T], item: Any) -> T:
+def _chain(first: Callable[[Any], object], second: Callable[[Any], T], item: object) -> T:
     return second(first(item))
 
 
 def _cached_call(
-    function: Callable[[Any], T], function_key: str, memory: CacheFolder, item: Any
+    function: Callable[[Any], T], function_key: str, memory: CacheFolder, item: object
 ) -> T:
     return cached(memory, lambda: (function_key, item_fingerprint(item)), partial(function, item))
 
 
-def _run_block(function: Callable[[Any], T], items: Any, numbers: list[int]) -> list[T]:
+def _run_block(
+    function: Callable[[Any], T], items: Iterable[object], numbers: list[int]
+) -> list[T]:
     results = []
     with single_threaded_libraries():
         for index, item in zip(numbers, items, strict=True):
@@ -281,9 +283,11 @@ def _run_block(function: Callable[[Any], T], items: Any, numbers: list[int]) -> 
     return results
 
 
-def _try_block(*block: Any) -> list[Any] | Exception:
+def _try_block(
+    function: Callable[[Any], T], items: Iterable[object], numbers: list[int]
+) -> list[T] | Exception:
     """Hand a failure back in order, so that the first bad item is named, not the quickest."""
     try:
-        return _run_block(*block)
+        return _run_block(function, items, numbers)
     except _BAD_INPUT as error:
         return error

@@ -42,7 +42,8 @@ def _as_graph(index: int, item: object) -> Graph:
 class Batch:
     """Graphs whose nodes are sorted by height, and whose edges by parent.
 
-    Every level is then one slice of the nodes and one slice of the edges.
+    Every level is then one slice of the nodes and one slice of the edges. The fields are NumPy
+    arrays, or tensors after `to_device`.
     """
 
     node_labels: Any
@@ -143,7 +144,9 @@ class GraphTable:
         )
 
 
-def _refuse(faulty: np.ndarray | np.bool_, complaint: str, starts: np.ndarray | None = None) -> None:
+def _refuse(
+    faulty: np.ndarray | np.bool_, complaint: str, starts: np.ndarray | None = None
+) -> None:
     if faulty.any():
         first = faulty.argmax()
         index = first if starts is None else np.searchsorted(starts, first, side="right") - 1

@@ -166,7 +166,7 @@ def _optimizer(optimizer: str | type, weight_decay: float) -> dict[str, object]:
     return options
 
 
-def _own_callbacks(callbacks: Sequence[Any]) -> list[object]:
+def _own_callbacks(callbacks: Sequence[object]) -> list[object]:
     """Copy the callbacks, since they keep state. The copies are shallow, and so share writers."""
     return [
         (item[0], copy(item[1])) if isinstance(item, tuple | list) else copy(item)
