@@ -18,7 +18,7 @@ from sksegrec import BoundaryStringExtractor, Ragged, SegmentationEnsemble, make
 from sksegrec.boundaries.bag import quantise
 from sksegrec.boundaries.descriptors import DEFAULT_CUES, Sites, describe
 from sksegrec.boundaries.extractor import _positions_and_frames
-from sksegrec.boundaries.objectness import emphasis_map, objectness_at, read_scene
+from sksegrec.image.prior import emphasis_map, objectness_at, read_scene
 
 SETS = {"twenty": caltech101, "six": lambda: caltech101(SIX_CLASSES), "four": caltech4}
 

@@ -5,7 +5,6 @@ from typing import Self
 
 import numpy as np
 
-from sksegrec.alignment.lanes import LANES
 from sksegrec.alignment.smith_waterman import (
     MATCH,
     SKIP_QUERY,
@@ -15,6 +14,7 @@ from sksegrec.alignment.smith_waterman import (
     align_panels,
     aligned_buffer,
 )
+from sksegrec.core.lanes import LANES
 from sksegrec.core.parallel import map_items
 from sksegrec.core.ragged import offsets_of, run_indices
 

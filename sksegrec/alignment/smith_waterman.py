@@ -3,13 +3,15 @@
 A *panel* holds sixteen references of similar length as (position, dimension, lane). A *table*
 holds point scores as (reference position, query point, lane). Either score fills the table, and
 one recurrence reads it.
+
+Smith and Waterman, "Identification of Common Molecular Subsequences", 1981.
 """
 
 import numpy as np
 from llvmlite.binding import get_host_cpu_features
 
-from sksegrec.alignment.lanes import LANES, broadcast, if_greater, load, store
 from sksegrec.core.jit import compiled
+from sksegrec.core.lanes import LANES, broadcast, if_greater, load, store
 
 #: Query points scored together; their sums then fill the vector registers of an AVX2 core.
 TILE = 6

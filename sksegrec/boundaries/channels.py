@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sksegrec.boundaries.feature_maps import halved
+from sksegrec.image.feature_maps import halved
 from sksegrec.segmentation.features import blur
 
 

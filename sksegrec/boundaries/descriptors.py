@@ -10,12 +10,12 @@ import cv2
 import numpy as np
 from scipy.linalg import block_diag, circulant
 
-from sksegrec.boundaries import feature_maps
 from sksegrec.boundaries.channels import channel_levels
-from sksegrec.boundaries.feature_maps import ORIENTATIONS
-from sksegrec.boundaries.polar import PolarGrid, pool, shape_contexts
-from sksegrec.core.jit import compiled
+from sksegrec.boundaries.shape_context import shape_contexts
 from sksegrec.core.ragged import offsets_of
+from sksegrec.image import feature_maps
+from sksegrec.image.feature_maps import ORIENTATIONS
+from sksegrec.image.rings import PolarGrid, pool, turn_and_sharpen
 
 DEFAULT_CUES = ("gradient", "coarse_gradient", "colour", "stroke")
 PAPER_CUES = ("shape_context", "gabor", "grey")
@@ -112,8 +112,7 @@ def describe(
         feature_map *= cv2.resize(emphasis, feature_map.shape[1::-1])[:, :, None]
     cells = pool(feature_map, spec.grid, points, frames, image.shape)
     if spec.oriented:
-        histograms = cells.reshape(len(points), -1, ORIENTATIONS)
-        _turn_and_sharpen(histograms, np.angle(frames), np.float32(spec.weight))
+        turn_and_sharpen(cells, np.angle(frames) * (ORIENTATIONS / np.pi), spec.weight)
     elif spec.compressed:
         cells = np.copysign(np.sqrt(np.abs(cells)), cells) * np.float32(spec.weight)
     return cue, cells.reshape(len(points), -1)
@@ -126,28 +125,6 @@ def _checked_map(values: Any) -> np.ndarray:
     if not np.isfinite(feature_map).all():
         raise ValueError("The descriptor returned NaN or infinity.")
     return np.atleast_3d(feature_map)
-
-
-@compiled
-def _turn_and_sharpen(cells: np.ndarray, angles: np.ndarray, weight: float) -> None:
-    """Express each orientation histogram in its point's frame; take roots, less half their mean.
-
-    The mean only says how busy a cell is, and at full weight it would outvote the orientations.
-    """
-    roots = np.empty(ORIENTATIONS, np.float32)
-    for point in range(len(cells)):
-        shift = (angles[point] * ORIENTATIONS / np.pi) % ORIENTATIONS
-        whole = int(shift)
-        part = np.float32(shift - whole)
-        for cell in range(cells.shape[1]):
-            total = np.float32(0)
-            for i in range(ORIENTATIONS):
-                low = cells[point, cell, (i + whole) % ORIENTATIONS]
-                high = cells[point, cell, (i + whole + 1) % ORIENTATIONS]
-                roots[i] = weight * np.sqrt(max(low + part * (high - low), np.float32(0)))
-                total += roots[i]
-            for i in range(ORIENTATIONS):
-                cells[point, cell, i] = roots[i] - total * np.float32(0.5 / ORIENTATIONS)
 
 
 def n_rotations(cues: Sequence[str]) -> int:

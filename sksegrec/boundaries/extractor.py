@@ -12,13 +12,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from sksegrec.boundaries.bag import MAX_STRING_POINTS, StringBag, quantise
 from sksegrec.boundaries.descriptors import Sites, describe, resolve_cues
-from sksegrec.boundaries.feature_maps import halved
-from sksegrec.boundaries.objectness import (
-    centre_and_extent,
-    emphasis_map,
-    objectness_at,
-    read_scene,
-)
 from sksegrec.boundaries.tracing import Curve, central_circle, sample_curve, trace_curves
 from sksegrec.core.base import (
     EXECUTION_CONSTRAINTS,
@@ -35,6 +28,13 @@ from sksegrec.core.inputs import check_images, check_records, record_type_of
 from sksegrec.core.masks import marks_objects
 from sksegrec.core.parallel import map_records
 from sksegrec.core.ragged import Ragged
+from sksegrec.image.feature_maps import halved
+from sksegrec.image.prior import (
+    centre_and_extent,
+    emphasis_map,
+    objectness_at,
+    read_scene,
+)
 from sksegrec.segmentation.ensemble import SegmentationEnsemble, Segmentations
 from sksegrec.segmentation.features import blur
 

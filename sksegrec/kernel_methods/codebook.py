@@ -4,6 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from sksegrec.core.jit import vectorised
+from sksegrec.core.lanes import broadcast8, if_greater, load8, store8
 from sksegrec.kernel_methods.whitening import unit_rows
 
 _SHARPNESS = 25.0
@@ -32,41 +33,91 @@ def fit_centres(points: np.ndarray, n_centres: int, seed: int) -> np.ndarray:
     return centres
 
 
-def pool_points(points: np.ndarray, weights: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    """Return the softly assigned residuals of weighted unit vectors, as one vector."""
-    cosines = points @ centres.T
-    sums, along = _assign(points, weights, cosines, cosines.max(axis=1))
-    sums -= np.float32(1 - _CENTRE_SHARE) * along[:, None] * centres
-    # Nearly one vote a centre, however many points fall on it.
-    squares = np.einsum("ij,ij->i", sums, sums) + np.float32(1e-12)
-    return (sums * squares[:, None] ** np.float32((_CELL_POWER - 1) / 2)).ravel()
+def pool_points(
+    points: np.ndarray, weights: np.ndarray, centres: np.ndarray, sharpness: float = _SHARPNESS
+) -> np.ndarray:
+    """Return the softly assigned residuals of weighted points, as one vector of unit length.
+
+    This is VLAD: Jegou et al., "Aggregating Local Descriptors into a Compact Image
+    Representation", 2010.
+    """
+    return _pooled(points, weights, centres, sharpness)[0].ravel()
+
+
+def point_shares(
+    points: np.ndarray,
+    weights: np.ndarray,
+    centres: np.ndarray,
+    direction: np.ndarray,
+    sharpness: float = _SHARPNESS,
+) -> np.ndarray:
+    """Return each point's part of ``pool_points(...) @ direction``; the parts sum to it."""
+    _, shares, gains = _pooled(points, weights, centres, sharpness)
+    pulls = direction.reshape(centres.shape) * gains[:, None]
+    pulls -= (1 - _CENTRE_SHARE) * np.einsum("ij,ij->i", pulls, centres)[:, None] * centres
+    return np.einsum("ij,ij->i", shares @ pulls, points)
+
+
+def _pooled(
+    points: np.ndarray, weights: np.ndarray, centres: np.ndarray, sharpness: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return each centre's residual, the points' shares in the centres, and the centres' gains."""
+    shares = points @ centres.T
+    _share_out(shares, weights, np.float32(sharpness))
+    sums = shares.T @ points
+    return sums, shares, _to_residuals(sums, centres)
 
 
 @vectorised
-def _assign(
-    points: np.ndarray, weights: np.ndarray, cosines: np.ndarray, best: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return, for each centre, the weighted sums of its points and of their cosines with it."""
-    n_centres, dimensions = cosines.shape[1], points.shape[1]
-    sums, along = np.zeros((n_centres, dimensions), np.float32), np.zeros(n_centres, np.float32)
-    near, shares = np.empty(n_centres, np.uint32), np.empty(n_centres, np.float32)
-    for point in range(len(points)):
-        row = cosines[point]
-        cutoff = best[point] + np.float32(np.log(_SMALLEST_SHARE) / _SHARPNESS)
-        count, total = np.uint64(0), np.float32(0)
-        for centre in range(np.uint64(n_centres)):  # No branch: it could not be predicted.
-            near[count] = centre
-            count += np.uint64(row[centre] > cutoff)
-        for i in range(count):
-            # Less the cutoff's share, so that a centre fades in and does not jump.
-            shares[i] = np.exp(np.float32(_SHARPNESS) * (row[near[i]] - cutoff)) - np.float32(1)
-            total += shares[i]
-        for i in range(count):
-            centre, share = near[i], weights[point] * shares[i] / total
-            along[centre] += share * row[centre]
-            for k in range(dimensions):
-                sums[centre, k] += share * points[point, k]
-    return sums, along
+def _share_out(cosines: np.ndarray, weights: np.ndarray, sharpness: float) -> None:
+    """Turn each row of cosines into shares of its point's weight, in place."""
+    n_points, n_centres = cosines.shape
+    maxima = np.empty(8, np.float32)
+    for point in range(n_points):
+        row, highest = cosines[point], broadcast8(-np.inf)
+        for start in range(0, n_centres - 7, 8):
+            highest = if_greater(load8(row, start), highest, load8(row, start), highest)
+        store8(maxima, 0, highest)
+        best = row[-1]
+        for i in range(8):
+            best = max(best, maxima[i], row[max(n_centres - 1 - i, 0)])
+        cutoff, total = best + np.float32(np.log(_SMALLEST_SHARE)) / sharpness, np.float32(0)
+        for centre in range(n_centres):
+            # exp(8x) by a series and three squarings, which vectorises. Less the cutoff's share,
+            # so that a centre fades in and does not jump.
+            x = (row[centre] - cutoff) * sharpness * np.float32(1 / 8)
+            x = x if x > 0 else np.float32(0)
+            power = np.float32(1)
+            for term in range(7, 0, -1):
+                power = np.float32(1) + power * (x * np.float32(1 / term))
+            for _ in range(3):
+                power *= power
+            row[centre] = power - np.float32(1)
+            total += row[centre]
+        scale = weights[point] / total
+        for centre in range(n_centres):
+            row[centre] *= scale
+
+
+@vectorised
+def _to_residuals(sums: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """Take most of each centre out of its sum and rescale, in place; return the factors."""
+    gains, length = np.empty(len(sums), np.float32), 1e-30
+    for centre in range(len(sums)):
+        row, along, square = sums[centre], np.float32(0), np.float32(1e-12)
+        for k in range(len(row)):
+            along += row[k] * centres[centre, k]
+        for k in range(len(row)):
+            row[k] -= np.float32(1 - _CENTRE_SHARE) * along * centres[centre, k]
+            square += row[k] * row[k]
+        # Nearly one vote a centre, however many points fall on it.
+        gains[centre] = square ** np.float32((_CELL_POWER - 1) / 2)
+        length += (square - np.float32(1e-12)) * gains[centre] ** 2
+    for centre in range(len(sums)):
+        gains[centre] /= np.sqrt(length)
+        for k in range(sums.shape[1]):
+            sums[centre, k] *= gains[centre]
+    return gains
 
 
 def soft_codes(vectors: np.ndarray, centres: np.ndarray, n_nearest: int = 8) -> np.ndarray:

@@ -8,13 +8,15 @@ import numpy as np
 from sksegrec.kernel_methods.eigen import positive_spectrum
 
 
-def half_whitening(covariance: np.ndarray, n_components: int | None = None) -> np.ndarray:
+def half_whitening(
+    covariance: np.ndarray, n_components: int | None = None, power: float = 0.25
+) -> np.ndarray:
     """Return the leading principal axes as columns, scaled so that variances become their roots.
 
-    Full whitening would make noise as loud as signal.
+    Full whitening, a ``power`` of 0.5, would make noise as loud as signal.
     """
     variances, axes = positive_spectrum(covariance, n_components)
-    return axes * np.maximum(variances, 1e-20) ** -0.25
+    return axes * np.maximum(variances, 1e-20) ** -power
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +29,12 @@ class Projection:
 
     @classmethod
     def fit(
-        cls, sample: np.ndarray, columns: slice, orders: list[np.ndarray], n_components: int
+        cls,
+        sample: np.ndarray,
+        columns: slice,
+        orders: list[np.ndarray],
+        n_components: int,
+        power: float = 0.25,
     ) -> Self:
         """Learn from a sample of descriptors; ``orders`` are its column orders in each pose."""
         sample, orders = sample[:, columns], [order[columns] - columns.start for order in orders]
@@ -36,7 +43,7 @@ class Projection:
         centred = sample - mean
         scatter = (centred.T @ centred).astype(np.float64) / len(sample)
         scatter = np.mean([scatter[order][:, order] for order in orders], axis=0)
-        matrix = half_whitening(scatter, n_components)
+        matrix = half_whitening(scatter, n_components, power)
         return cls(columns.start, np.ascontiguousarray(matrix, np.float32), -mean @ matrix)
 
     @property

@@ -8,8 +8,8 @@ from scipy.ndimage import binary_fill_holes
 from scipy.special import expit
 
 from sksegrec.boundaries.bag import StringBag
-from sksegrec.boundaries.feature_maps import halved
-from sksegrec.boundaries.objectness import Scene, colour_log_ratio, read_scene
+from sksegrec.image.feature_maps import halved
+from sksegrec.image.prior import Scene, colour_log_ratio, read_scene
 
 # Log-odds for each cue of the strings, chosen on training images.
 _EXTENT_WEIGHT, _ENCLOSURE_WEIGHT, _SEGMENT_WEIGHT, _OFFSET = 2.0, 2.2, 0.7, -3.0

@@ -11,9 +11,10 @@ from sksegrec.boundaries.descriptors import (
     posed_columns,
     tilt_matrix,
 )
-from sksegrec.boundaries.feature_maps import fine_orientations, stroke_orientations
-from sksegrec.boundaries.objectness import emphasis_map, minimum_barrier
-from sksegrec.boundaries.polar import PolarGrid, pool, shape_contexts
+from sksegrec.boundaries.shape_context import shape_contexts
+from sksegrec.image.feature_maps import fine_orientations, stroke_orientations
+from sksegrec.image.prior import emphasis_map, minimum_barrier
+from sksegrec.image.rings import PolarGrid, pool
 
 SIDE = 161
 POINTS = np.array([70 + 80j, 90 + 75j, 85 + 95j], np.complex64)
@@ -158,5 +159,5 @@ def exact_barrier(image):
 
 def test_the_scanned_barrier_is_a_close_upper_bound():
     image = (9 * smooth_noise(1, 3)[:20, :20, 0]).astype(int)
-    excess = minimum_barrier(image.astype(np.uint8)) - exact_barrier(image)
+    excess = minimum_barrier(image.astype(np.uint8)[:, :, None]) - exact_barrier(image)
     assert excess.min() == 0 and excess.mean() < 0.15

@@ -6,7 +6,7 @@ from scipy.special import expit
 from skimage.segmentation import slic
 
 from sksegrec import BoundaryStringExtractor, SegmentationEnsemble
-from sksegrec.boundaries.objectness import objectness_at, read_scene
+from sksegrec.image.prior import objectness_at, read_scene
 
 
 def extract(items, *args, **options):

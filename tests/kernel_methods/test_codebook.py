@@ -13,4 +13,5 @@ def test_pooling_matches_dense_soft_assignment():
     shares *= (weights / shares.sum(axis=1))[:, None]
     sums = np.einsum("pc,pcd->cd", shares, points[:, None] - 0.75 * cosines[:, :, None] * centres)
     sums /= np.linalg.norm(sums, axis=1, keepdims=True) ** 0.75
-    np.testing.assert_allclose(pool_points(points, weights, centres), sums.ravel(), atol=1e-4)
+    sums /= np.linalg.norm(sums)
+    np.testing.assert_allclose(pool_points(points, weights, centres), sums.ravel(), atol=2e-5)

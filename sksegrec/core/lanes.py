@@ -1,0 +1,153 @@
+"""Several float32 lanes as one numba value, for loops that numba does not vectorise by itself.
+
+These are LLVM's portable vectors: they compile to whatever SIMD the CPU has. Operations accept a
+scalar in place of any vector operand. Sixteen lanes advance sixteen alignments at once, and eight
+hold one histogram of orientations.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core.cgutils import get_or_insert_function
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 16
+
+# A product may fuse with the sum that takes it; nothing is reordered.
+_FUSE = ("contract",)
+
+
+class _Lanes(types.Type):
+    def __init__(self, width: int) -> None:
+        self.width = width
+        super().__init__(name=f"Lanes{width}")
+
+
+def _vector(lanes: _Lanes) -> ir.VectorType:
+    return ir.VectorType(ir.FloatType(), lanes.width)
+
+
+@register_model(_Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: _Lanes) -> None:
+        super().__init__(manager, lanes, _vector(lanes))
+
+
+def _shuffled(builder: Any, vector: Any, order: list[int]) -> Any:
+    indices = ir.Constant(ir.VectorType(ir.IntType(32), len(order)), order)
+    return builder.shuffle_vector(vector, vector, indices)
+
+
+def _as_vector(context: Any, builder: Any, lanes: _Lanes, value: Any, numba_type: Any) -> Any:
+    if numba_type == lanes:
+        return value
+    scalar = context.cast(builder, value, numba_type, types.float32)
+    first = builder.insert_element(ir.Constant(_vector(lanes), None), scalar, ir.IntType(32)(0))
+    return _shuffled(builder, first, [0] * lanes.width)
+
+
+def _lanewise(emit: Callable[..., Any], *operands: Any, width: int = LANES) -> tuple[Any, Any]:
+    lanes = next((each for each in operands if isinstance(each, _Lanes)), _Lanes(width))
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        typed = zip(values, signature.args, strict=True)
+        return emit(builder, *(_as_vector(context, builder, lanes, *pair) for pair in typed))
+
+    return lanes(*operands), generate
+
+
+def _define_access(lanes: _Lanes, stride: int) -> tuple[Any, Any, Any]:
+    """Return load, store and broadcast, for indices that count in ``stride`` values."""
+
+    def address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, values[0]).data
+        index = context.cast(builder, values[1], signature.args[1], types.intp)
+        start = builder.gep(data, [builder.mul(index, index.type(stride))])
+        return builder.bitcast(start, _vector(lanes).as_pointer())
+
+    @intrinsic
+    def load(typing_context: Any, array: Any, index: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            start = address(context, builder, signature, values)
+            return builder.load(start, typ=_vector(lanes), align=4)
+
+        return lanes(array, index), generate
+
+    @intrinsic
+    def store(typing_context: Any, array: Any, index: Any, value: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+            vector = _as_vector(context, builder, lanes, values[2], signature.args[2])
+            builder.store(vector, address(context, builder, signature, values), align=4)
+
+        return types.void(array, index, value), generate
+
+    @intrinsic
+    def broadcast(typing_context: Any, value: Any) -> Any:
+        return _lanewise(lambda builder, vector: vector, value, width=lanes.width)
+
+    return load, store, broadcast
+
+
+@intrinsic
+def _if_greater(typing_context: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
+    def emit(builder: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", left, right), then, otherwise)
+
+    return _lanewise(emit, left, right, then, otherwise)
+
+
+@intrinsic
+def _root(typing_context: Any, value: Any) -> Any:
+    def emit(builder: Any, vector: Any) -> Any:
+        kind, name = ir.FunctionType(vector.type, [vector.type]), f"llvm.sqrt.v{value.width}f32"
+        return builder.call(get_or_insert_function(builder.module, kind, name), [vector])
+
+    return _lanewise(emit, value)
+
+
+@intrinsic
+def _total(typing_context: Any, value: Any) -> Any:
+    def emit(builder: Any, vector: Any) -> Any:
+        for bit in range(value.width.bit_length() - 1):
+            partners = [lane ^ (1 << bit) for lane in range(value.width)]
+            vector = builder.fadd(vector, _shuffled(builder, vector, partners))
+        return vector
+
+    return _lanewise(emit, value)
+
+
+def _define_arithmetic(function: Any, instruction: str) -> None:
+    def emit(builder: Any, left: Any, right: Any) -> Any:
+        return getattr(builder, instruction)(left, right, flags=_FUSE)
+
+    @intrinsic
+    def apply(typing_context: Any, left: Any, right: Any) -> Any:
+        return _lanewise(emit, left, right)
+
+    @overload(function)
+    def implement(left, right):  # type: ignore[no-untyped-def]  # numba compares the signatures.
+        has_lanes = isinstance(left, _Lanes) or isinstance(right, _Lanes)
+        return (lambda left, right: apply(left, right)) if has_lanes else None
+
+
+_define_arithmetic(operator.add, "fadd")
+_define_arithmetic(operator.sub, "fsub")
+_define_arithmetic(operator.mul, "fmul")
+_define_arithmetic(operator.truediv, "fdiv")
+_define_arithmetic(operator.iadd, "fadd")
+_define_arithmetic(operator.isub, "fsub")
+
+#: ``load(array, i)``: the i-th run of LANES values of a C-contiguous float32 array, unchecked.
+#: ``store(array, i, value)`` is its reverse, and ``broadcast(scalar)`` fills every lane.
+load, store, broadcast = _define_access(_Lanes(LANES), stride=LANES)
+#: The same for eight lanes, which start at the array's i-th value.
+load8, store8, broadcast8 = _define_access(_Lanes(8), stride=1)
+#: ``if_greater(a, b, x, y)``: x in the lanes where a > b, y in the others.
+if_greater: Any = _if_greater
+#: ``root(a)``: each lane's square root.
+root: Any = _root
+#: ``total(a)``: the sum of the lanes, in every lane.
+total: Any = _total

@@ -1,0 +1,1 @@
+"""Working pictures, their dense maps, and where their objects lie."""

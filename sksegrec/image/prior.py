@@ -1,0 +1,142 @@
+"""What one image says about where its object is, before anything is learned.
+
+Background tends to reach the image's border, in place and in colour. The cues work on a
+half-resolution copy. The barrier is that of Zhang et al., "Minimum Barrier Salient Object Detection
+at 80 FPS", 2015.
+"""
+
+from functools import cache
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from sksegrec.core.jit import compiled
+from sksegrec.core.lanes import if_greater, load8, store8
+from sksegrec.image.feature_maps import halved
+
+_BIN_WIDTHS = (24, 10, 10)
+_BIN_COUNTS = (11, 26, 26)
+_BORDER = 4
+_TYPICAL_SPREAD = 0.21
+_BARRIER_WEIGHT, _COLOUR_WEIGHT, _OFFSET = 2.2, 0.7, -2.4
+
+
+class Scene(NamedTuple):
+    """A half-resolution Lab image, its colour bins and unlearned object log-odds."""
+
+    lab: np.ndarray
+    bins: np.ndarray
+    log_odds: np.ndarray
+
+
+def read_scene(image: np.ndarray) -> Scene:
+    """Score each pixel by its barrier to the border, and by its colour's rarity there."""
+    lab = cv2.cvtColor(halved(image), cv2.COLOR_RGB2Lab)
+    bins = _colour_bins(lab)
+    barrier = minimum_barrier(lab)
+    barrier = np.sqrt(barrier / (np.sqrt(np.mean(barrier**2)) + np.float32(1e-6)))
+    rarity = colour_log_ratio(bins, np.ones_like(barrier), border_of(bins.shape))
+    return Scene(lab, bins, _BARRIER_WEIGHT * barrier + _COLOUR_WEIGHT * rarity + _OFFSET)
+
+
+def border_of(shape: tuple[int, ...]) -> np.ndarray:
+    """Return 1 in the band along a half-resolution picture's border, and 0 inside it."""
+    border = np.ones(shape, np.float32)
+    border[_BORDER:-_BORDER, _BORDER:-_BORDER] = 0
+    return border
+
+
+def colour_log_ratio(bins: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Return how much likelier each pixel's colour is under one pixel weighting than another."""
+    densities = [colour_density(bins, each, _BIN_COUNTS, 0.5) + 3e-4 for each in (first, second)]
+    return np.log(densities[0] / densities[1]).take(bins)
+
+
+def colour_density(
+    bins: np.ndarray, weights: np.ndarray, shape: tuple[int, int, int], sigma: float
+) -> np.ndarray:
+    """Return the flat, smoothed histogram of weighted pixels in a grid of colours; it sums to 1."""
+    counts = np.bincount(bins.ravel(), weights.ravel(), shape[0] * shape[1] * shape[2])
+    return smooth_colours((counts / (counts.sum() + 1e-9)).astype(np.float32), shape, sigma)
+
+
+def smooth_colours(counts: np.ndarray, shape: tuple[int, int, int], sigma: float) -> np.ndarray:
+    """Spread each bin of a flat colour histogram over its neighbours."""
+    first, second, third = (_smoothing_matrix(size, sigma) for size in shape)
+    return (first @ (second @ counts.reshape(shape) @ third).reshape(shape[0], -1)).ravel()
+
+
+@cache
+def _smoothing_matrix(size: int, sigma: float) -> np.ndarray:
+    return gaussian_filter1d(np.eye(size, dtype=np.float32), sigma, radius=1)
+
+
+@compiled
+def _colour_bins(lab: np.ndarray) -> np.ndarray:
+    bins = np.zeros(lab.shape[:2], np.int64)
+    for y, x in np.ndindex(bins.shape):
+        for axis in range(3):
+            bins[y, x] = bins[y, x] * _BIN_COUNTS[axis] + lab[y, x, axis] // _BIN_WIDTHS[axis]
+    return bins
+
+
+def objectness_at(object_map: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Return a half-resolution map's highest value near each point, which may lie on its edge."""
+    nearby = cv2.dilate(object_map.astype(np.float32), np.ones((5, 5), np.uint8))
+    columns, rows = (points // 2).astype(int).T
+    return nearby[rows, columns]
+
+
+def emphasis_map(object_map: np.ndarray, background_weight: float) -> np.ndarray:
+    """Return a weight for each pixel's edges: 1 on the object and its rim, less away from it."""
+    nearby = cv2.dilate(object_map.astype(np.float32), np.ones((3, 3), np.uint8)) + 1e-6
+    return background_weight + (1 - background_weight) * (nearby / nearby.max()) ** 2
+
+
+def centre_and_extent(object_map: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the object's (x, y) centre, and the size of a picture that it would fill."""
+    weights = object_map.astype(np.float64) ** 2 + 1e-12
+    centre, extent = np.empty(2), np.empty(2)
+    for axis in range(2):
+        profile = weights.sum(axis=axis) / weights.sum()
+        coordinates = 2 * np.arange(len(profile)) + 0.5
+        centre[axis] = profile @ coordinates
+        extent[axis] = np.sqrt(profile @ (coordinates - centre[axis]) ** 2) / _TYPICAL_SPREAD
+    return centre, extent
+
+
+@compiled
+def minimum_barrier(image: np.ndarray) -> np.ndarray:
+    """Approximate, in raster scans, the least range of values on a path to the border.
+
+    The result is the sum over the image's channels, of which there may be eight.
+    """
+    height, width, channels = image.shape
+    state = np.zeros((height, width, 4, 8), np.float32)  # Value, highest, lowest and barrier.
+    for y, x, channel in np.ndindex(image.shape):
+        for part in range(3):
+            state[y, x, part, channel] = image[y, x, channel]
+        state[y, x, 3, channel] = np.inf if 0 < y < height - 1 and 0 < x < width - 1 else 0
+    for step in (1, -1, 1, -1):
+        for row in range(1, height - 1):
+            for column in range(1, width - 1):
+                y, x = (row, column) if step == 1 else (height - 1 - row, width - 1 - column)
+                at = 32 * (y * width + x)
+                value, highest = load8(state, at), load8(state, at + 8)
+                lowest, barrier = load8(state, at + 16), load8(state, at + 24)
+                for before in (at - 32 * step * width, at - 32 * step):
+                    high, low = load8(state, before + 8), load8(state, before + 16)
+                    high = if_greater(high, value, high, value)
+                    low = if_greater(value, low, low, value)
+                    highest = if_greater(barrier, high - low, high, highest)
+                    lowest = if_greater(barrier, high - low, low, lowest)
+                    barrier = if_greater(barrier, high - low, high - low, barrier)
+                store8(state, at + 8, highest)
+                store8(state, at + 16, lowest)
+                store8(state, at + 24, barrier)
+    summed = np.zeros((height, width), np.float32)
+    for y, x, channel in np.ndindex((height, width, channels)):
+        summed[y, x] += state[y, x, 3, channel]
+    return summed
