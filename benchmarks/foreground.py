@@ -110,7 +110,8 @@ def recognisers(n_splits):
             model = make_boundary_pipeline()[2:].fit(fitted, y)
             predicted, taken = timed(model.predict, queries)
             scores.add_accuracy(name, labels[test], predicted)
-            work.append(cells(model[0].references_.encoder, queries, model[0].references_.panels))
+            references = model[0].references_.named_transformers_.alignment.references_
+            work.append(cells(references.encoder, queries, references.panels))
             seconds.append(taken)
         prototypes = foreground.judge_.prototypes
         selection = cells(prototypes.encoder, new, prototypes.panels)

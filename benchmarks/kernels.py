@@ -11,7 +11,7 @@ from tslearn.metrics import cdist_dtw
 
 from benchmarks.measuring import best_time, timed
 from benchmarks.protocols import caltech101, split
-from sksegrec import AlignmentKernel, SegmentationEnsemble, make_boundary_pipeline
+from sksegrec import SegmentationEnsemble, StringAlignment, make_boundary_pipeline
 from sksegrec.segmentation.features import site_features
 
 
@@ -42,7 +42,7 @@ def cells_a_second(encoder, references, queries):
 
 def cosine_alignment(paths):
     bags = make_boundary_pipeline()[:2].fit_transform(paths)
-    encoder = AlignmentKernel().fit(bags[::8]).references_.encoder
+    encoder = StringAlignment().fit(bags[::8]).references_.encoder
     rate, panels = cells_a_second(encoder, bags, bags[::25])
     matrix = np.random.default_rng(0).random((3000, 3000), np.float32)
     sgemm = 2 * 3000**3 / best_time(lambda: matrix @ matrix)
@@ -79,7 +79,7 @@ def plain_paper_alignment(first, second, first_laps, second_laps):
 
 def paper_alignment(paths):
     bags = make_boundary_pipeline("paper_direct")[:2].fit_transform(paths)
-    encoder = AlignmentKernel("paper").fit(bags[:2]).references_.encoder
+    encoder = StringAlignment("paper").fit(bags[:2]).references_.encoder
     rate, _ = cells_a_second(encoder, bags, bags[::50])
     strings = [
         (np.c_[bag.descriptors[:, :60], encoder.embed(bag)[:, 60:]][bag.span(s)], 1 + int(closed))

@@ -22,7 +22,7 @@ from sksegrec import (
     make_boundary_pipeline,
     make_tree_pipeline,
 )
-from sksegrec.alignment import references
+from sksegrec.alignment import pooling
 from sksegrec.core import parallel
 from sksegrec.datasets import PerClassSplit, fetch_caltech101, make_objects
 from sksegrec.segmentation import ensemble
@@ -70,7 +70,7 @@ def test_a_cached_search_segments_once_and_aligns_once_a_fold(tmp_path, monkeypa
     )
     expected = plain.fit(X, y).cv_results_["mean_test_score"]
     segmented = count_calls(monkeypatch, ensemble, "site_features")
-    encoded = count_calls(monkeypatch, references, "pool_bag")
+    encoded = count_calls(monkeypatch, pooling, "to_bytes")
     plain.set_params(estimator=make_boundary_pipeline(memory=tmp_path)).fit(X, y)
     assert (len(segmented), len(encoded)) == (len(X), 2 * len(X))
     np.testing.assert_array_equal(plain.cv_results_["mean_test_score"], expected)

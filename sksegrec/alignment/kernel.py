@@ -1,53 +1,40 @@
 """The estimator that turns bags of strings into a kernel."""
 
-from collections.abc import Iterable
-from functools import partial
-from typing import Any, ClassVar, NamedTuple, Self
+from copy import copy
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin
 from sklearn.utils.validation import check_is_fitted
 
-from sksegrec.alignment.encoding import Encoder
-from sksegrec.alignment.landmarks import average_into_landmarks, choose_landmarks, class_codes
-from sksegrec.alignment.pooling import pool_bag
-from sksegrec.alignment.references import References
+from sksegrec.alignment.pooling import PooledPoints
+from sksegrec.alignment.strings import Alignment, StringAlignment
 from sksegrec.boundaries.bag import StringBag, check_bags
 from sksegrec.core.base import (
     EXECUTION_CONSTRAINTS,
-    StrOptions,
+    CacheFolder,
+    Constraints,
+    Seed,
     Transformer,
     all_or_nothing,
     draw_seed,
-    execution,
     integer_from,
     real_from,
 )
 from sksegrec.core.cache import cached
-from sksegrec.core.parallel import map_items, single_threaded_libraries
 from sksegrec.core.ragged import Ragged
-from sksegrec.kernel_methods.eigen import positive_spectrum
+from sksegrec.kernel_methods.landmarks import Landmarks, class_codes, project
+from sksegrec.kernel_methods.samples import held
+from sksegrec.kernel_methods.sums import MAX_REFERENCES, KernelSum
 
-MAX_REFERENCES = 6000
-MAX_KERNEL_STRINGS = 15_000
-_IMAGES_A_LANDMARK = 8
-
-
-class Alignment(NamedTuple):
-    """The best local alignment of two strings.
-
-    ``matches`` has a row for each matched pair: an index into the first bag's ``points``, and one
-    into the second's.
-    """
-
-    score: float
-    strings: tuple[int, int]
-    matches: np.ndarray
+Part = TypeVar("Part", bound=Transformer)
 
 
 class AlignmentKernel(ClassNamePrefixFeaturesOutMixin, Transformer):
-    """Compare images by aligning their boundary strings (Smith-Waterman, with gaps).
+    """Compare images by their boundary strings: aligned (Smith-Waterman, with gaps), and pooled.
 
+    It is `Landmarks` round a `KernelSum` of `PooledPoints` and `StringAlignment`.
     `transform` gives the kernel between images and the training images, repaired to be positive
     semi-definite, for any estimator with ``kernel="precomputed"``. A row of a plain 2-D array is
     read as a sequence of numbers.
@@ -102,10 +89,18 @@ class AlignmentKernel(ClassNamePrefixFeaturesOutMixin, Transformer):
         Which training images are the references.
     reference_bags_ : Ragged of StringBag
         Their pictures and outlines, without descriptors.
-    references_ : object
-        Their encoded strings.
+    references_ : KernelSum
+        Their encoded strings and pooled points: the fitted sum of "alignment" and "pooled".
     projection_ : ndarray of shape (n_references, n_outputs)
         `transform` is ``similarities(X) @ projection_``.
+
+    See Also
+    --------
+    PooledPoints, StringAlignment, KernelSum, Landmarks : Its parts.
+
+    References
+    ----------
+    Roth and Ommer, "Exploiting Low-level Image Segmentation for Object Recognition", 2006.
 
     Examples
     --------
@@ -119,22 +114,11 @@ class AlignmentKernel(ClassNamePrefixFeaturesOutMixin, Transformer):
     2
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "similarity": [StrOptions({"cosine", "paper"})],
-        "n_components": [integer_from(1)],
-        "threshold": [real_from(0, 0.99)],
-        "position_weight": [real_from(0, 1)],
-        "focus": [real_from(0)],
+    _parameter_constraints: ClassVar[Constraints] = {
+        **StringAlignment._parameter_constraints,
+        **PooledPoints._parameter_constraints,
         "pooling_weight": [real_from(0, 1)],
-        "n_centres": [integer_from(1)],
-        "tilt": [real_from(0, 90)],
-        "gap": [real_from(0), None],
-        "stride": [integer_from(1), None],
-        "rotate": ["boolean"],
-        "mirror": ["boolean"],
         "n_landmarks": [integer_from(1, MAX_REFERENCES), None],
-        "random_state": ["random_state"],
-        **EXECUTION_CONSTRAINTS,
     }
 
     def __init__(
@@ -154,8 +138,8 @@ class AlignmentKernel(ClassNamePrefixFeaturesOutMixin, Transformer):
         mirror: bool = False,
         n_landmarks: int | None = None,
         n_jobs: int | None = None,
-        memory: Any = None,
-        random_state: Any = 0,
+        memory: CacheFolder = None,
+        random_state: Seed = 0,
         verbose: int = 0,
     ) -> None:
         self.similarity = similarity
@@ -176,172 +160,106 @@ class AlignmentKernel(ClassNamePrefixFeaturesOutMixin, Transformer):
         self.random_state = random_state
         self.verbose = verbose
 
+    @property
+    def gives_kernel(self) -> bool:
+        """Whether `transform` gives a kernel, and not features."""
+        return self.n_landmarks is None
+
     @all_or_nothing
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: ArrayLike | None = None) -> Self:
         """Learn the score from the bags ``X`` and keep them as references.
 
         The labels ``y`` are optional, and matter only with more images than ``n_landmarks``.
         """
-        self._fit(X, y)
+        self._fit(X, y, transform=False)
         return self
 
     @all_or_nothing
-    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
+    def fit_transform(self, X: Any, y: ArrayLike | None = None) -> np.ndarray:
         """Fit, and transform ``X``; each pair of references is aligned only once."""
-        bags, similarities = self._fit(X, y)
-        out = np.empty((len(bags), self.projection_.shape[1]))
-        out[self.reference_indices_] = similarities @ self.projection_
-        others = np.setdiff1d(np.arange(len(bags)), self.reference_indices_)
-        if len(others):
-            out[others] = self._project(self._rows(bags[others]), len(others))
-        return out
+        return self._fit(X, y, transform=True)
 
-    def _fit(self, X: Any, y: Any) -> tuple[Ragged[StringBag], np.ndarray]:
+    def _fit(self, X: Any, y: ArrayLike | None, *, transform: bool) -> np.ndarray:
         self._validate_params()
         bags = check_bags(self, X, reset=True)
-        if self.n_landmarks is None and len(bags) > MAX_REFERENCES:
+        if self.gives_kernel and len(bags) > MAX_REFERENCES:
             raise ValueError(
                 f"A kernel between {len(bags)} images is past the limit of {MAX_REFERENCES}. Set "
                 "n_landmarks, as make_boundary_pipeline does."
             )
-        seed, codes = draw_seed(self.random_state), class_codes(y, len(bags))
-        indices = choose_landmarks(codes, self.n_landmarks or len(bags), seed)
-        complete = len(indices) == len(bags)
-        chosen = list(bags if complete else bags[indices])
+        codes, seed = class_codes(y, len(bags)), draw_seed(self.random_state)
+        landmarks = Landmarks(
+            self._sum(seed), n_landmarks=self.n_landmarks or len(bags), random_state=seed
+        )
+        complete = len(bags) <= landmarks.n_landmarks
+        bags = held(bags) if complete else bags
 
-        def fit_references() -> tuple[References, np.ndarray, np.ndarray]:
-            with single_threaded_libraries():
-                references = images = References.build(chosen, self, seed)
-                if not complete and images.codebooks:
-                    references = self._average(images, bags, codes, indices, seed)
-                return references, *self._compare(references, images, chosen)
+        def fit_landmarks() -> tuple[Landmarks, np.ndarray]:
+            if transform or complete:  # Then one cache entry serves fit and fit_transform.
+                return landmarks, np.asarray(landmarks.fit_transform(bags, codes))
+            return landmarks.fit(bags, codes), np.empty(0)
 
         settings = {k: v for k, v in self.get_params().items() if k not in EXECUTION_CONSTRAINTS}
-        self.references_, similarities, self.projection_ = cached(
-            self.memory if complete else None,  # The key knows only the chosen images.
-            lambda: (settings | {"random_state": seed}, chosen),
-            fit_references,
+        fitted, out = cached(
+            self.memory if complete else None,  # A key for a larger set would compute it all.
+            lambda: (settings | {"random_state": seed}, list(bags)),
+            fit_landmarks,
         )
-        self.reference_indices_ = indices
-        self.reference_bags_ = Ragged([bag.without_descriptors() for bag in chosen])
+        self.references_, self.projection_ = fitted.kernel_, fitted.projection_
+        if self.gives_kernel:  # From V L^(-1/2) to V V': see positive_spectrum.
+            back = (self.projection_ / (self.projection_**2).sum(axis=0)).T
+            self.projection_ = self.projection_ @ back
+            out = out @ back if transform else out
+        self.reference_indices_ = fitted.indices_
+        self.reference_bags_ = self._strings().reference_bags_
         self._n_features_out = self.projection_.shape[1]
-        return bags, similarities
+        return out
 
-    def _compare(
-        self, references: References, images: References, bags: list[StringBag]
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Return the similarities of the references' own images, and the projection."""
-        totals = images.own_totals(bags, n_jobs=self.n_jobs, verbose=self.verbose, label="Aligning")
-        similarities = references.similarities_of(references, totals, self.n_jobs)
-        values, vectors = positive_spectrum(similarities)
-        if images is not references:
-            similarities = references.similarities_of(images, totals, self.n_jobs)
-        as_kernel = self.n_landmarks is None
-        return similarities, vectors @ vectors.T if as_kernel else vectors / values**0.5
+    def _sum(self, seed: int) -> KernelSum:
+        shared = self.get_params() | {"random_state": seed, "memory": None}
+        parts: dict[str, Transformer] = {"alignment": StringAlignment()}
+        weights = {"alignment": 1.0}
+        if self.similarity != "paper" and self.pooling_weight > 0:
+            parts["pooled"] = PooledPoints()
+            weights = {"alignment": 1 - self.pooling_weight, "pooled": self.pooling_weight}
+        for part in parts.values():
+            part.set_params(**{name: shared[name] for name in part.get_params()})
+        return self._running(KernelSum(list(parts.items()), weights=weights, scale=False))
 
-    def _average(
-        self,
-        references: References,
-        bags: Ragged[StringBag],
-        codes: np.ndarray,
-        landmarks: np.ndarray,
-        seed: int,
-    ) -> References:
-        members = choose_landmarks(codes, _IMAGES_A_LANDMARK * len(landmarks), seed)
-        others = np.setdiff1d(members, landmarks)
-        pool = partial(pool_bag, references.encoder, references.codebooks)
-        pooled = map_items(pool, bags[others], **execution(self, "Pooling"))
-        return references.with_pooled(
-            average_into_landmarks(references.pooled, codes[landmarks], pooled, codes[others])
-        )
+    def _running(self, part: Part) -> Part:
+        """Return a part under the n_jobs, memory and verbose that this estimator has now."""
+        return copy(part).set_params(n_jobs=self.n_jobs, memory=self.memory, verbose=self.verbose)
+
+    def _strings(self) -> StringAlignment:
+        check_is_fitted(self)
+        return self._running(self.references_.named_transformers_["alignment"])
+
+    def _bags(self, X: Any) -> Ragged[StringBag] | None:
+        return None if X is None else check_bags(self, X, reset=False)
 
     def transform(self, X: Any) -> np.ndarray:
         """Return the (n_images, n_training_images) kernel, or the Nystrom features."""
-        check_is_fitted(self)
-        bags = check_bags(self, X, reset=False)
-        return self._project(self._rows(bags), len(bags))
+        return project(self.similarities(X), self.projection_)
 
     def similarities(self, X: Any) -> np.ndarray:
         """Return the (n_images, n_references) similarities before their repair."""
         check_is_fitted(self)
-        return np.array(list(self._rows(check_bags(self, X, reset=False))))
-
-    def _rows(self, bags: Ragged[StringBag]) -> Iterable[np.ndarray]:
-        compare = partial(References.similarities, self.references_)
-        return map_items(compare, bags, **execution(self, "Aligning"))
-
-    def _project(self, rows: Iterable[np.ndarray], n_rows: int) -> np.ndarray:
-        out = np.empty((n_rows, self.projection_.shape[1]))
-        for index, row in enumerate(rows):  # Row by row, so that rounding ignores the batch.
-            out[index] = row @ self.projection_
-        return out
+        bags = check_bags(self, X, reset=False)
+        return np.asarray(self._running(self.references_).transform(bags))
 
     def string_scores(self, X: Any, Y: Any = None) -> np.ndarray:
-        """Return the alignment scores of all strings in ``X`` with all in ``Y``.
-
-        Strings are numbered through their bags, in order. ``Y`` defaults to the references.
-        """
-        check_is_fitted(self)
-        encoder, panels = self.references_.encoder, self.references_.panels
-        if Y is not None:
-            panels = encoder.pack_bags(check_bags(self, Y, reset=False))
-        align = partial(Encoder.align, encoder, references=panels)
-        bags = check_bags(self, X, reset=False)
-        return np.vstack(list(map_items(align, bags, **execution(self, "Aligning"))))
+        """Return the scores of all pairs of strings; see `StringAlignment.string_scores`."""
+        return self._strings().string_scores(self._bags(X), self._bags(Y))
 
     def string_kernel(self, X: Any, Y: Any = None) -> np.ndarray:
-        """Return a positive semi-definite kernel between the strings of ``X`` and of ``Y``.
-
-        The scores among ``Y``'s strings are repaired, and those of ``X`` are projected the same
-        way. ``Y`` defaults to ``X``, and may hold at most 15,000 strings.
-        """
-        check_is_fitted(self)
-        basis = X if Y is None else Y
-        n_strings = check_bags(self, basis, reset=False).counts("lengths").sum()
-        if n_strings > MAX_KERNEL_STRINGS:
-            raise ValueError(f"{n_strings} strings are past the limit of {MAX_KERNEL_STRINGS}.")
-        scores = self.string_scores(basis, basis)
-        values, vectors = positive_spectrum((scores + scores.T) / 2)
-        return (vectors * values if Y is None else self.string_scores(X, Y) @ vectors) @ vectors.T
+        """Return a kernel between strings; see `StringAlignment.string_kernel`."""
+        return self._strings().string_kernel(self._bags(X), self._bags(Y))
 
     def align(
         self, first: StringBag, second: StringBag | int, strings: tuple[int, int] | None = None
     ) -> Alignment:
-        """Trace back the alignment of one pair of strings.
+        """Trace back the alignment of one pair of strings; see `StringAlignment.align`.
 
-        Parameters
-        ----------
-        first : StringBag
-            One image's bag.
-        second : StringBag or int
-            Another bag, or an index into `reference_bags_`.
-        strings : (int, int), default=None
-            A string of each bag. The default is the pair with the highest score.
-
-        Returns
-        -------
-        Alignment
-            The ``score``, the two ``strings``, and the ``matches`` between their points.
+        An integer ``second`` is an index into `reference_bags_`.
         """
-        check_is_fitted(self)
-        references, encoder = self.references_, self.references_.encoder
-        if isinstance(second, StringBag):
-            others = encoder.strings(second)
-        else:
-            second = range(len(self.reference_bags_))[second]
-            others = references.panels.unpack(np.arange(*references.string_offsets[second:][:2]))
-            second = self.reference_bags_[second]
-        if strings is None:
-            scores = encoder.align(first, encoder.pack(others))
-            strings = divmod(int(scores.argmax()), scores.shape[1])
-        own, other = np.array(strings)[:, None]
-        reference = encoder.pack(others.take(other))
-        traced = [reference.trace(encoder.strings(first, p).take(own)) for p in encoder.poses]
-        best = int(np.argmax([score for score, _ in traced]))
-        score, positions = traced[best]
-        sides = [encoder.aligned_rows(first, encoder.poses[best]), encoder.aligned_rows(second)]
-        matches = [
-            rows[counts[:string].sum() + steps]
-            for (rows, counts), string, steps in zip(sides, strings, positions.T, strict=True)
-        ]
-        return Alignment(score, strings, np.column_stack(matches))
+        return self._strings().align(first, second, strings)

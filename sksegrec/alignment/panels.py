@@ -1,7 +1,7 @@
 """Encoded strings, and the layout in which references meet the alignment kernel."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -78,6 +78,15 @@ class Panels:
         )
         values[panels._cells(slots, strings.lengths)] = strings.vectors
         return panels
+
+    def saved_state(self) -> dict[str, object]:
+        """Return what a model file holds: the strings, without their layout."""
+        strings = self.unpack(np.arange(len(self.slots)))
+        return {"strings": strings, "paper": self.paper, "gap": self.gap}
+
+    def load_state(self, state: dict[str, Any]) -> None:
+        """Lay out the strings of a `saved_state`."""
+        vars(self).update(vars(self.pack(**state)))
 
     def _cells(
         self, slots: np.ndarray, lengths: np.ndarray

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.metaestimators import _BaseComposition as NamedParts
 from sklearn.utils.validation import check_is_fitted
 
 from sksegrec.core.ragged import Ragged
@@ -22,6 +23,7 @@ __all__ = [
     "CacheFolder",
     "Constraints",
     "Interval",
+    "NamedParts",
     "RaggedTransformer",
     "Seed",
     "StrOptions",

@@ -33,7 +33,7 @@ def check_images(
         raise TypeError(f"{name} takes a list of images, but got a single one. Pass [image].")
     if isinstance(X, Mapping | set | bytes) and not sparse.issparse(X):
         raise TypeError(f"{name} takes a list of images, but got a {type(X).__name__}.")
-    if not _is_table(X):
+    if not is_table(X):
         return _listed_images(estimator, X, reset)
     if image_shape is None and not reset and not hasattr(estimator, "n_features_in_"):
         raise ValueError(
@@ -94,7 +94,7 @@ def check_records(
             raise ValueError(f"{type(estimator).__name__} needs at least one image; got none.")
         _forget_table(estimator, reset)
         return X if isinstance(X, Ragged) else Ragged(X)
-    if found is None and from_row is not None and _is_table(X):
+    if found is None and from_row is not None and is_table(X):
         if not reset and not hasattr(estimator, "n_features_in_"):
             raise ValueError(
                 f"{type(estimator).__name__} was fitted on the output of {record_type.made_by}, "
@@ -126,7 +126,7 @@ def _first(X: Any) -> Any:
     return next(iter(X), None) if hasattr(X, "__len__") and not sparse.issparse(X) else None
 
 
-def _is_table(X: Any) -> bool:
+def is_table(X: Any) -> bool:
     """Tell whether ``X`` is meant as rows of numbers; scikit-learn then judges its shape."""
     if isinstance(X, list | tuple):
         first = _first(X)

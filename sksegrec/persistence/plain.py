@@ -19,9 +19,9 @@ from sklearn.utils import Bunch
 
 from sksegrec.core.cache import fingerprint
 from sksegrec.core.ragged import Ragged
-from sksegrec.persistence.migrations import Table
 from sksegrec.persistence.names import look_up, name_of
 from sksegrec.persistence.pictures import without_pictures
+from sksegrec.persistence.table import Table
 
 _LEAVES = (type(None), bool, int, float, str, np.generic, np.ndarray)
 _COLLECTIONS = {kind.__name__: kind for kind in (tuple, set, frozenset, bytes, bytearray)}
@@ -98,7 +98,9 @@ class Flattener:
             state: dict[str, object] = {}
             self.objects.append({"class": name, "state": state})
             saved = value if self.include_images else without_pictures(value)
-            for key, item in _without_cache(saved, saved.__getstate__() or {}).items():
+            # A memory layout has saved_state and load_state, so that files do not depend on it.
+            attributes = getattr(saved, "saved_state", saved.__getstate__)() or {}
+            for key, item in _without_cache(saved, attributes).items():
                 state[key] = self.flatten(item, f"{type(value).__name__}.{key}")
         return self._rows[id(value)][0]
 
@@ -204,7 +206,7 @@ class Restorer:
             self._built[row] = instance = object.__new__(cls)
             state = {key: self.restore(item) for key, item in self._objects[row]["state"].items()}
             set_state = getattr(instance, "__setstate__", None) or vars(instance).update
-            set_state(_without_cache(instance, state))
+            getattr(instance, "load_state", set_state)(_without_cache(instance, state))
         return self._built[row]
 
 

@@ -8,7 +8,8 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.patches import ConnectionPatch
 
-from sksegrec.alignment.kernel import Alignment, AlignmentKernel
+from sksegrec.alignment.kernel import AlignmentKernel
+from sksegrec.alignment.strings import Alignment
 from sksegrec.boundaries.bag import StringBag
 from sksegrec.plot.drawing import COLOURS, Display, draw_line, find_step, show_bag, string_points
 from sksegrec.recognition.explanation import Explanation, explain

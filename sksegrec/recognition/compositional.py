@@ -14,7 +14,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from sksegrec.alignment.encoding import Encoder, fit_encoder
 from sksegrec.alignment.kernel import AlignmentKernel
-from sksegrec.alignment.landmarks import choose_landmarks
 from sksegrec.boundaries.bag import StringBag, check_bags
 from sksegrec.core.base import (
     EXECUTION_CONSTRAINTS,
@@ -31,6 +30,7 @@ from sksegrec.core.labels import check_groups, check_labels
 from sksegrec.core.parallel import map_items, single_threaded_libraries
 from sksegrec.kernel_methods.codebook import fit_centres, soft_codes
 from sksegrec.kernel_methods.discriminant import KernelDiscriminant
+from sksegrec.kernel_methods.landmarks import choose_landmarks
 from sksegrec.recognition.copies import group_bags
 from sksegrec.recognition.grouping import compose, cooccurrence
 from sksegrec.recognition.subcurves import Parts, subcurves

@@ -8,7 +8,8 @@ import numpy as np
 from scipy.spatial import KDTree
 from sklearn.pipeline import Pipeline
 
-from sksegrec.alignment.kernel import Alignment, AlignmentKernel
+from sksegrec.alignment.kernel import AlignmentKernel
+from sksegrec.alignment.strings import Alignment
 from sksegrec.boundaries.bag import StringBag
 
 # A foreground step may choose other strings than it did in fit, so not all points come back.

@@ -11,7 +11,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from sksegrec.alignment.encoding import fit_encoder
 from sksegrec.alignment.kernel import AlignmentKernel
-from sksegrec.alignment.landmarks import choose_landmarks
 from sksegrec.boundaries.bag import StringBag, check_bags
 from sksegrec.core.base import (
     EXECUTION_CONSTRAINTS,
@@ -29,6 +28,7 @@ from sksegrec.core.base import (
 from sksegrec.core.labels import check_groups, check_labels
 from sksegrec.core.parallel import map_items, map_records, paired, single_threaded_libraries
 from sksegrec.core.ragged import Ragged
+from sksegrec.kernel_methods.landmarks import choose_landmarks
 from sksegrec.recognition.copies import group_bags
 from sksegrec.recognition.judges import DiscriminantJudge, Judge, kept_strings
 from sksegrec.recognition.masks import object_mask, string_weights

@@ -9,7 +9,6 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
 from sksegrec.alignment.kernel import AlignmentKernel
-from sksegrec.alignment.landmarks import choose_landmarks
 from sksegrec.boundaries.bag import StringBag, check_bags
 from sksegrec.core.base import (
     EXECUTION_CONSTRAINTS,
@@ -23,6 +22,7 @@ from sksegrec.core.base import (
 from sksegrec.core.labels import check_labels
 from sksegrec.core.parallel import map_items
 from sksegrec.kernel_methods.discriminant import KernelDiscriminant
+from sksegrec.kernel_methods.landmarks import choose_landmarks
 from sksegrec.recognition.foreground import KernelGMMForeground
 from sksegrec.recognition.judges import DiscriminantJudge, Judge, kept_strings
 from sksegrec.recognition.prototypes import foreground_prior

@@ -1,3 +1,5 @@
+from zipfile import ZipFile
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -5,7 +7,17 @@ from sklearn.decomposition import KernelPCA
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
-from sksegrec import AlignmentKernel, BoundaryStringExtractor
+from sksegrec import (
+    AlignmentKernel,
+    BoundaryStringExtractor,
+    KernelSum,
+    Landmarks,
+    PooledPoints,
+    StringAlignment,
+    load_model,
+    save_model,
+)
+from sksegrec.core import parallel
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +60,7 @@ def test_the_string_kernel_is_repaired_and_projects_consistently(paper_bags):
 
 
 def test_unrelated_points_score_below_zero_with_the_papers_equation(paper_bags):
-    encoder = AlignmentKernel("paper").fit(paper_bags).references_.encoder
+    encoder = StringAlignment("paper").fit(paper_bags).references_.encoder
     first, second = encoder.embed(paper_bags[0]), encoder.embed(paper_bags[5])
     shapes = 1 / first[:, None, :60], 1 / second[:, :60]
     distance = ((shapes[0] - shapes[1]) ** 2 / sum(shapes)).sum(axis=2) / 2
@@ -132,3 +144,41 @@ def test_too_many_points_are_refused_before_any_work():
     bags = BoundaryStringExtractor(spacing=1.5, max_strings=200).fit_transform(busy)
     with pytest.raises(ValueError, match=r"past the limit of 4000.*spacing"):
         AlignmentKernel(stride=1, rotate=True).fit(bags)
+
+
+@pytest.mark.parametrize("n_landmarks", [5, 20])
+def test_the_kernel_is_the_composition_of_its_parts(bags, scenes, n_landmarks):
+    parts = [("pooled", PooledPoints(n_centres=16)), ("alignment", StringAlignment())]
+    total = KernelSum(parts, weights={"pooled": 0.7, "alignment": 0.3}, scale=False)
+    models = (
+        Landmarks(total, n_landmarks=n_landmarks),
+        AlignmentKernel(n_centres=16, n_landmarks=n_landmarks),
+    )
+    found = []
+    for model in models:
+        features = model.fit_transform(bags[:12], scenes.labels[:12])
+        found.append(model.transform(bags[12:15]) @ features.T)
+    assert_allclose(*found, atol=1e-8)
+
+
+def test_each_image_of_a_deferred_batch_is_described_once(scenes, monkeypatch):
+    monkeypatch.setattr(parallel, "MAX_HELD_IMAGES", 3)
+    calls, check = [], parallel._if_unchanged
+    monkeypatch.setattr(parallel, "_if_unchanged", lambda *args: calls.append(1) or check(*args))
+    batch = BoundaryStringExtractor().fit_transform(scenes.images[:6, ::2, ::2])
+    for n_landmarks in (None, 4):
+        calls.clear()
+        model = AlignmentKernel(n_centres=8, n_landmarks=n_landmarks).fit(batch)
+        assert len(calls) == 6
+        model.transform(batch)
+        assert len(calls) == 12
+
+
+def test_a_saved_kernel_holds_strings_and_lays_them_out_again(bags, tmp_path):
+    model = AlignmentKernel(n_centres=8).fit(bags[:3])
+    save_model(model, tmp_path / "model")
+    with ZipFile(tmp_path / "model") as archive:
+        assert b"slots" not in archive.read("model.json")
+    assert_array_equal(
+        load_model(tmp_path / "model").transform(bags[3:5]), model.transform(bags[3:5])
+    )

@@ -4,7 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sksegrec import AlignmentKernel
-from sksegrec.alignment.landmarks import average_into_landmarks, choose_landmarks
+from sksegrec.kernel_methods.directions import Directions
+from sksegrec.kernel_methods.landmarks import choose_landmarks
 
 
 @settings(derandomize=True, deadline=None)
@@ -21,8 +22,8 @@ def test_classes_take_turns_and_a_larger_choice_includes_a_smaller(codes, count,
 def test_an_image_joins_the_nearest_landmark_of_its_own_class():
     landmarks = np.int8([[100, 0, 0], [0, 10, 0], [0, 0, 100]])
     others = np.int8([[0, 30, 40], [9, 9, 9]])
-    means = average_into_landmarks(landmarks, np.array([0, 0, 1]), others, np.array([0, 2]))
-    assert means.tolist() == [[127, 0, 0], [0, 127, 64], [0, 0, 127]]
+    means = Directions.of(landmarks).averaged(np.array([0, 0, 1]), others, np.array([0, 2]))
+    assert means.vectors.tolist() == [[127, 0, 0], [0, 127, 64], [0, 0, 127]]
 
 
 def test_every_training_image_shapes_the_landmarks(bags, scenes):
@@ -33,9 +34,9 @@ def test_every_training_image_shapes_the_landmarks(bags, scenes):
 
 def test_the_cache_does_not_hide_a_changed_image_that_is_no_landmark(bags, tmp_path):
     model = AlignmentKernel(n_landmarks=3, memory=tmp_path).fit(bags[:6])
-    before, rows = model.references_.pooled, np.arange(6)
+    before, rows = model.similarities(bags[30:31]), np.arange(6)
     rows[np.setdiff1d(rows, model.reference_indices_)[0]] = 20
-    assert not np.array_equal(model.fit(bags[rows]).references_.pooled, before)
+    assert not np.array_equal(model.fit(bags[rows]).similarities(bags[30:31]), before)
 
 
 def test_labels_must_match_the_images(bags):

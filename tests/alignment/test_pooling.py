@@ -2,17 +2,28 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.ndimage import rotate
+from sklearn.pipeline import make_union
 
-from sksegrec import AlignmentKernel, BoundaryStringExtractor
+from sksegrec import AlignmentKernel, BoundaryStringExtractor, PooledPoints
 from sksegrec.boundaries.bag import bag_from_row, quantise
 
 
 def test_each_family_of_cues_has_a_codebook_and_an_equal_share(bags):
-    references = AlignmentKernel(n_centres=20).fit(bags[:4]).references_
-    columns = [book.projections[0].columns for book in references.codebooks]
+    model = PooledPoints(n_centres=20)
+    features = model.fit_transform(bags[:4])
+    columns = [book.projections[0].columns for book in model.codebooks_]
     assert columns == [slice(0, 490), slice(490, 898)]
-    first, second = np.split(references.pooled.astype(float), 2, axis=1)
-    np.testing.assert_allclose((first**2).sum(axis=1), (second**2).sum(axis=1), rtol=0.02)
+    for half in np.split(features, 2, axis=1):
+        np.testing.assert_allclose((half**2).sum(axis=1), 0.5, rtol=0.01)
+
+
+def test_pooled_points_feed_a_union_and_equal_their_kernel(bags):
+    union = make_union(PooledPoints(n_centres=8), "passthrough").fit(bags[:6])
+    assert union.transform(bags[6:8]).shape == (2, 2 * 8 * 80 + 898)
+    pooled = union.transformer_list[0][1]
+    kernel = AlignmentKernel(n_centres=8, pooling_weight=1).fit(bags[:6])
+    expected = pooled.transform(bags[6:8]) @ pooled.transform(bags[:6]).T
+    np.testing.assert_allclose(kernel.similarities(bags[6:8]), expected, atol=1e-6)
 
 
 def test_tilts_bring_a_leaning_copy_closer(scenes):

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import sksegrec
 from sksegrec.datasets import make_objects
@@ -43,9 +44,27 @@ def public_estimators():
     return [value for value in values if isclass(value) and issubclass(value, BaseEstimator)]
 
 
+def _kernel_parts():
+    def ending_in(step, kernel):
+        bags = list(sksegrec.make_boundary_pipeline())[:2]
+        return make_pipeline(*bags, step, sksegrec.KernelDiscriminant(kernel))
+
+    def total():
+        parts = {"pooled": sksegrec.PooledPoints(), "strings": sksegrec.StringAlignment()}
+        return sksegrec.KernelSum([*parts.items(), ("means", StandardScaler())])
+
+    return {
+        "PooledPoints": ending_in(sksegrec.PooledPoints(), "linear"),
+        "StringAlignment": ending_in(sksegrec.StringAlignment(), "precomputed"),
+        "KernelSum": ending_in(total(), "precomputed"),
+        "Landmarks": ending_in(sksegrec.Landmarks(total(), n_landmarks=6), "linear"),
+    }
+
+
 def tiny_models():
     models = {f"boundary-{p}": sksegrec.make_boundary_pipeline(p) for p in boundaries.PRESETS}
     models |= {f"tree-{p}": sksegrec.make_tree_pipeline(p) for p in trees.PRESETS}
+    models |= _kernel_parts()
     covered = {type(step) for model in models.values() for step in model}
     for cls in public_estimators():
         if cls not in covered:  # It is taken to work on bags, as a classifier or a filter.

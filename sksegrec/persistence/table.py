@@ -1,0 +1,22 @@
+"""Read and extend the table of objects that a model file holds (see `plain`)."""
+
+from collections.abc import Mapping
+from typing import Any
+
+Table = list[dict[str, Any]]
+
+
+def states_of(table: Table, name: str) -> list[dict[str, Any]]:
+    """Return the attributes of every object of one of this package's classes."""
+    return [row["state"] for row in table if row["class"] == f"sksegrec.{name}"]
+
+
+def add_object(table: Table, name: str, /, **state: object) -> tuple[str, int]:
+    """Append an object of one of this package's classes, and return the value that refers to it."""
+    table.append({"class": f"sksegrec.{name}", "state": state})
+    return "object", len(table) - 1
+
+
+def plain_dict(mapping: Mapping[str, object]) -> tuple[str, list[str], list[object]]:
+    """Return the value that stands for a dict of plain values."""
+    return "dict", list(mapping), list(mapping.values())
