@@ -99,13 +99,17 @@ def _if_greater(typing_context: Any, left: Any, right: Any, then: Any, otherwise
     return _lanewise(emit, left, right, then, otherwise)
 
 
-@intrinsic
-def _root(typing_context: Any, value: Any) -> Any:
-    def emit(builder: Any, vector: Any) -> Any:
-        kind, name = ir.FunctionType(vector.type, [vector.type]), f"llvm.sqrt.v{value.width}f32"
-        return builder.call(get_or_insert_function(builder.module, kind, name), [vector])
+def _define_function(name: str) -> Any:
+    @intrinsic
+    def apply(typing_context: Any, value: Any) -> Any:
+        def emit(builder: Any, vector: Any) -> Any:
+            kind = ir.FunctionType(vector.type, [vector.type])
+            symbol = f"llvm.{name}.v{value.width}f32"
+            return builder.call(get_or_insert_function(builder.module, kind, symbol), [vector])
 
-    return _lanewise(emit, value)
+        return _lanewise(emit, value)
+
+    return apply
 
 
 @intrinsic
@@ -147,7 +151,7 @@ load, store, broadcast = _define_access(_Lanes(LANES), stride=LANES)
 load8, store8, broadcast8 = _define_access(_Lanes(8), stride=1)
 #: ``if_greater(a, b, x, y)``: x in the lanes where a > b, y in the others.
 if_greater: Any = _if_greater
-#: ``root(a)``: each lane's square root.
-root: Any = _root
+#: ``root(a)`` and ``magnitude(a)``: each lane's square root, and its absolute value.
+root, magnitude = _define_function("sqrt"), _define_function("fabs")
 #: ``total(a)``: the sum of the lanes, in every lane.
 total: Any = _total

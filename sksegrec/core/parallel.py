@@ -92,13 +92,16 @@ def map_items(
     memory: CacheFolder = None,
     verbose: int = 0,
     label: str = "",
+    rows: np.ndarray | None = None,
 ) -> Iterator[T]:
-    """Yield ``function(item)`` for each item, in order.
+    """Yield ``function(item)`` for each item, or for those in ``rows``, in order.
 
     ``function`` must be picklable and hold all that the result depends on, as a ``partial`` of a
     module-level function does: with ``memory`` its fingerprint is part of each item's cache key.
     """
     function, items, numbers = _from_sources(function, items, memory)
+    if rows is not None:
+        items, numbers = [items[row] for row in rows.tolist()], numbers[rows]
     workers = max(1, min(count_workers(n_jobs), len(items)))
     size = max(1, min(_MAX_BLOCK, len(items) // (4 * workers)))
     shared = _send_once(function) if workers > 1 else function

@@ -20,7 +20,7 @@ class Account(NamedTuple):
     """How one image's logits come about, for a contrast that weighs the classes and sums to 0.
 
     The margin is ``baseline`` plus the ``cue_shares``, and each cue's ``places`` sum to its share.
-    ``supports`` are the parts of the margin that come from the ``training_indices``.
+    ``supports`` rank the ``training_indices`` by how much they count.
     """
 
     picture: np.ndarray

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.polynomial import HermiteE
 
 from sksegrec.core.jit import vectorised
-from sksegrec.core.lanes import broadcast8, if_greater, load8, store8, total
+from sksegrec.core.lanes import broadcast8, if_greater, load8, magnitude, store8, total
 from sksegrec.segmentation.features import blur
 
 ORIENTATIONS = 8
@@ -59,9 +59,9 @@ def gradients(
     along_x, along_y, squares = strongest
     energy = squares if step == 1 else halved(squares)
     gain = 1 / (np.sqrt(blur(energy, _CONTRAST_WINDOW / step)) + np.float32(floor))
-    magnitude, angle = cv2.cartToPolar(along_x, along_y)
+    length, angle = cv2.cartToPolar(along_x, along_y)
     bins_a_radian = np.float32(ORIENTATIONS / np.pi / (1 + signed))
-    return Gradients(_bin_by_angle(magnitude, angle, bins_a_radian, gain, step), energy, gain)
+    return Gradients(_bin_by_angle(length, angle, bins_a_radian, gain, step), energy, gain)
 
 
 def stroke_orientations(image: np.ndarray) -> np.ndarray:
@@ -118,7 +118,7 @@ def _filter_strokes(padded: np.ndarray, filters: np.ndarray, gains: np.ndarray) 
                     next_double += load8(filters, tap + 16) * next_value
             responses = edge, line, double, next_edge, next_line, next_double
             for i in range(3 * min(2, width - x)):  # The orientations of a stroke compete.
-                size = if_greater(responses[i], 0, responses[i], 0 - responses[i])
+                size = magnitude(responses[i])
                 excess = size - total(size) * (_STROKE_INHIBITION / ORIENTATIONS)
                 excess = if_greater(excess, 0, excess, 0) * gains[y, x + i // 3]
                 store8(out, ((y * width + x) * 3 + i) * ORIENTATIONS, excess)
@@ -180,7 +180,7 @@ def _keep_stronger(
 
 @vectorised
 def _bin_by_angle(
-    magnitude: np.ndarray, angle: np.ndarray, bins_a_radian: float, gain: np.ndarray, step: int
+    length: np.ndarray, angle: np.ndarray, bins_a_radian: float, gain: np.ndarray, step: int
 ) -> np.ndarray:
     height, width = gain.shape
     out = np.empty((height, width, ORIENTATIONS), np.float32)
@@ -194,7 +194,7 @@ def _bin_by_angle(
                     away = angle[at] * bins_a_radian - centres
                     away -= if_greater(away, 4, if_greater(away, 12, 16, 8), 0)
                     away += if_greater(-4, away, 8, 0)
-                    share = if_greater(away, 0, 1 - away, 1 + away)
-                    histogram += if_greater(share, 0, share, 0) * magnitude[at]
+                    share = 1 - magnitude(away)
+                    histogram += if_greater(share, 0, share, 0) * length[at]
             store8(out, (y * width + x) * ORIENTATIONS, histogram * (gain[y, x] / step**2))
     return out

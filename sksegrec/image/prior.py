@@ -32,8 +32,12 @@ class Scene(NamedTuple):
 
 
 def read_scene(image: np.ndarray) -> Scene:
+    """Return the `scene_of` an RGB image at half its resolution."""
+    return scene_of(cv2.cvtColor(halved(image), cv2.COLOR_RGB2Lab))
+
+
+def scene_of(lab: np.ndarray) -> Scene:
     """Score each pixel by its barrier to the border, and by its colour's rarity there."""
-    lab = cv2.cvtColor(halved(image), cv2.COLOR_RGB2Lab)
     bins = _colour_bins(lab)
     barrier = minimum_barrier(lab)
     barrier = np.sqrt(barrier / (np.sqrt(np.mean(barrier**2)) + np.float32(1e-6)))

@@ -4,7 +4,7 @@ from functools import reduce
 
 import numpy as np
 
-from sksegrec.core.jit import compiled
+from sksegrec.core.jit import compiled, vectorised
 from sksegrec.core.parallel import count_workers, map_items
 
 _MAX_PRODUCT_PARTS = 4  # Each holds a whole matrix.
@@ -12,7 +12,22 @@ _MAX_PRODUCT_PARTS = 4  # Each holds a whole matrix.
 
 def to_bytes(vector: np.ndarray) -> np.ndarray:
     """Return a vector's direction as int8."""
-    return np.rint(vector * (127 / np.abs(vector).max(initial=1e-20))).astype(np.int8)
+    return scaled_bytes(np.ascontiguousarray(vector, np.float32)[None])[0][0]
+
+
+@vectorised
+def scaled_bytes(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return float32 rows as int8, and the value of each row's step."""
+    codes, steps = np.empty(rows.shape, np.int8), np.empty(len(rows))
+    for i in range(len(rows)):
+        bits, peak = rows[i].view(np.int32), np.int32(0)
+        for k in range(len(bits)):  # Magnitudes sort as their bits do, and integers vectorise.
+            peak = max(peak, np.int32(bits[k] & 0x7FFFFFFF))
+        steps[i] = max(np.int32(peak).view(np.float32), 1e-20) / 127
+        factor = np.float32(1 / steps[i])
+        for k in range(len(bits)):
+            codes[i, k] = np.int32(np.rint(rows[i, k] * factor))
+    return codes, steps
 
 
 def all_inner_products(first: np.ndarray, second: np.ndarray, n_jobs: int | None) -> np.ndarray:

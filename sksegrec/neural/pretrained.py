@@ -53,18 +53,7 @@ class DinoV2Features:
 
     def __call__(self, image: np.ndarray) -> np.ndarray:
         """Return the (rows, columns, channels) features of an RGB image in [0, 1]."""
-        import torch
-
-        network = load_network(self.model)
-        aspect = image.shape[0] / image.shape[1]
-        rows, columns = (max(round((self.n_patches * a) ** 0.5), 1) for a in (aspect, 1 / aspect))
-        size = (network.config.patch_size * columns, network.config.patch_size * rows)
-        pixels = (cv2.resize(image, size, interpolation=cv2.INTER_CUBIC) - _MEAN) / _SPREAD
-        with torch.inference_mode():
-            batch = torch.from_numpy(pixels).permute(2, 0, 1)[None].float()
-            tokens = network(pixel_values=batch).last_hidden_state[0].numpy()
-        # The class token and any registers come first.
-        return tokens[-rows * columns :].reshape(rows, columns, -1)
+        return network_tokens(image, self.model, self.n_patches)[1]
 
     def __getstate__(self) -> dict[str, object]:
         """Add the state of a local folder, so that cache keys change with the weights in it."""
@@ -72,6 +61,22 @@ class DinoV2Features:
 
     def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(model=state["model"], n_patches=state["n_patches"])
+
+
+def network_tokens(image: np.ndarray, model: str, n_patches: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the class token and the (rows, columns, channels) patch tokens of RGB in [0, 1]."""
+    import torch
+
+    network = load_network(model)
+    aspect = image.shape[0] / image.shape[1]
+    rows, columns = (max(round((n_patches * a) ** 0.5), 1) for a in (aspect, 1 / aspect))
+    size = (network.config.patch_size * columns, network.config.patch_size * rows)
+    pixels = (cv2.resize(image, size, interpolation=cv2.INTER_CUBIC) - _MEAN) / _SPREAD
+    with torch.inference_mode():
+        batch = torch.from_numpy(pixels).permute(2, 0, 1)[None].float()
+        tokens = network(pixel_values=batch).last_hidden_state[0].numpy()
+    # The class token and any registers come first.
+    return tokens[0], tokens[-rows * columns :].reshape(rows, columns, -1)
 
 
 def folder_stamp(name: str) -> str:

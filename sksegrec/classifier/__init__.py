@@ -1,0 +1,1 @@
+"""The classifier that learns which cues count."""

@@ -1,0 +1,486 @@
+"""The classifier for any field of images."""
+
+import warnings
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import log_softmax, softmax
+from sklearn.base import ClassifierMixin, clone
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from sksegrec.classifier.accounting import account_for
+from sksegrec.classifier.describing import Describer, Loader, OutsideCue
+from sksegrec.classifier.experts import Expert
+from sksegrec.classifier.named_cues import HasNamedCues, NamedCues
+from sksegrec.classifier.novelty import Novelty
+from sksegrec.classifier.training import (
+    Examples,
+    distinct_examples,
+    from_each_class,
+    in_threads,
+    train_experts,
+)
+from sksegrec.classifier.weighing import weigh_cues
+from sksegrec.core.base import (
+    EXECUTION_CONSTRAINTS,
+    CacheFolder,
+    Constraints,
+    Seed,
+    StrOptions,
+    Transformer,
+    all_or_nothing,
+    draw_seed,
+    integer_from,
+    real_from,
+)
+from sksegrec.core.cache import cached, fingerprint
+from sksegrec.core.images import Intensity, Item, is_path, split_item
+from sksegrec.core.inputs import check_images
+from sksegrec.core.labels import (
+    ClassWeight,
+    check_groups,
+    check_labels,
+    check_weights,
+    weigh_classes,
+)
+from sksegrec.core.parallel import MAX_HELD_IMAGES, map_items, single_threaded_libraries
+from sksegrec.core.tiff import Stack
+from sksegrec.cues.base import Cue
+from sksegrec.cues.defaults import channel_cue
+from sksegrec.image.evidence import Account
+from sksegrec.image.loader import LOADING_CONSTRAINTS, ImageLoader
+from sksegrec.image.objectness import SAMPLED_IMAGES, Objectness, Prior
+from sksegrec.image.picture import Picture, View
+
+MAX_REFERENCES = 10_000
+
+
+class Judgement(NamedTuple):
+    """Images' (n_images, n_cues, n_classes) weighted scores, and their distances under each cue."""
+
+    scores: np.ndarray
+    distances: np.ndarray
+
+
+class ImageClassifier(ClassifierMixin, HasNamedCues, Transformer):
+    """Classify images of any field, by learning from the labels which cues tell the classes apart.
+
+    Each cue gets a ridge regression of its own. The cues are then weighed by how well they judge
+    training images that were left out, which also calibrates the probabilities [1]_. ``X`` lists
+    images, or ``(image, mask)`` pairs, where the mask says which object is meant.
+
+    Parameters
+    ----------
+    cues : list of (str, transformer), default=None
+        None is `default_cues`. As in a ``FeatureUnion``, a cue's parameters are reached as
+        ``outline__n_centres``, and ``outline="drop"`` removes it. Any scikit-learn transformer
+        will do: it gets the items of ``X`` in a list, and its columns are standardised.
+    objectness : Objectness or callable, default=None
+        Finds the object in images that have no mask. A callable is ``Objectness(prior)``.
+    per_channel : bool, default=True
+        Add a cue for each channel of a measurement that has several, named "channel_0" and so on.
+    class_weight : "balanced", dict or None, default="balanced"
+        The prior probabilities. "balanced" makes all classes equally likely, and None follows the
+        training set.
+    known_share : float, default=0.95
+        The share of new images of the known classes that `is_known` is to accept. The others'
+        probabilities fall towards the priors.
+    max_references : int, default=3000
+        At most about this many images are regressed together. More are dealt into blocks whose
+        regressions are averaged, so time grows linearly and memory hardly at all.
+    size : int, default=256
+        A larger image is reduced to about ``size ** 2`` pixels before any cue sees it.
+    intensity : {"auto", "shared", "per_image"} or (float, float), default="auto"
+        "shared" learns one scale for the whole set, so that differences in brightness count.
+        "per_image" scales each image alone. "auto" does that for ordinary photographs only. A pair
+        gives the values of black and white.
+    last_channel : {"auto", "alpha", "data"}, default="auto"
+        What the last of two or four channels is. "auto" asks the file, or else the values.
+    stack : {"refuse", "max", "mean", "channels", "first_page"} or int, default="refuse"
+        What becomes of a TIFF's z or time axis; an integer chooses one plane.
+    image_shape : tuple of int, default=None
+        The shape of the images when ``X`` is a 2-D array of flattened ones. Without it a row is
+        an image one pixel high.
+    n_jobs : int, default=None
+        Number of workers. None follows `joblib.parallel_config`, or else uses every core.
+    memory : path or joblib.Memory, default=None
+        Where to cache each image's pixels and features, and each cue's fit.
+    random_state : int, RandomState or None, default=0
+        Seeds the choice of the images from which the cues learn their centres.
+    verbose : int, default=0
+        Whether to show progress bars.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The class labels.
+    cue_weights_ : dict of str to float
+        Each cue's share in the decisions; they sum to 1. A cue that does not help gets 0.
+    left_out_proba_ : ndarray of shape (n_training_images, n_classes)
+        Each training image's probabilities, judged without itself, its copies or its group.
+    groups_ : ndarray of shape (n_training_images,)
+        Equal numbers mark the images that were left out together, and -1 those of no weight.
+    offset_ : float
+        `is_known` accepts an image whose `score_samples` is at least this.
+    cues_ : dict of str to transformer
+        The fitted cues.
+    objectness_ : Objectness
+        The fitted finder of objects.
+    training_names_, training_labels_ : list and ndarray of shape (n_training_images,)
+        Each training image's file name, or None, and its label.
+
+    See Also
+    --------
+    explain : Divides a decision among the cues and the places in the image.
+    default_cues : What is weighed by default.
+
+    References
+    ----------
+    .. [1] P. Gehler and S. Nowozin, "On Feature Combination for Multiclass Object
+       Classification", 2009.
+
+    Examples
+    --------
+    >>> from sksegrec import ImageClassifier
+    >>> from sksegrec.datasets import make_objects
+    >>> X, y = make_objects(5, n_classes=2, return_X_y=True)
+    >>> model = ImageClassifier().fit(X, y)
+    >>> model.predict_proba(X[:1]).shape, round(sum(model.cue_weights_.values()), 6)
+    ((1, 2), 1.0)
+    """
+
+    _parameter_constraints: ClassVar[Constraints] = {
+        "cues": [list, tuple, None],
+        "objectness": [Objectness, callable, None],
+        "per_channel": ["boolean"],
+        "class_weight": [StrOptions({"balanced"}), dict, None],
+        "known_share": [real_from(0, 1)],
+        "max_references": [integer_from(2, MAX_REFERENCES)],
+        "random_state": ["random_state"],
+        **LOADING_CONSTRAINTS,
+        **EXECUTION_CONSTRAINTS,
+    }
+
+    def __init__(
+        self,
+        cues: NamedCues | None = None,
+        *,
+        objectness: Objectness | Prior | None = None,
+        per_channel: bool = True,
+        class_weight: ClassWeight = "balanced",
+        known_share: float = 0.95,
+        max_references: int = 3000,
+        size: int = 256,
+        intensity: Intensity = "auto",
+        last_channel: str = "auto",
+        stack: Stack = "refuse",
+        image_shape: tuple[int, ...] | None = None,
+        n_jobs: int | None = None,
+        memory: CacheFolder = None,
+        random_state: Seed = 0,
+        verbose: int = 0,
+    ) -> None:
+        self.cues = cues
+        self.objectness = objectness
+        self.per_channel = per_channel
+        self.class_weight = class_weight
+        self.known_share = known_share
+        self.max_references = max_references
+        self.size = size
+        self.intensity = intensity
+        self.last_channel = last_channel
+        self.stack = stack
+        self.image_shape = image_shape
+        self.n_jobs = n_jobs
+        self.memory = memory
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @all_or_nothing
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Learn the cues, their regressions and their weights.
+
+        Parameters
+        ----------
+        X : sequence of images or of (image, mask) pairs
+            The training images.
+        y : array-like of shape (n_images,)
+            Their labels.
+        sample_weight : array-like of shape (n_images,), default=None
+            How much each image counts.
+        groups : array-like of shape (n_images,), default=None
+            Equal values mark images that are not independent, such as views of one specimen.
+        """
+        self._validate_params()
+        named = self._cues_in_use()
+        items = check_images(self, X, reset=True, image_shape=self.image_shape)
+        self.classes_, codes = check_labels(self, y, len(items))
+        weights, given = check_weights(sample_weight, len(items)), check_groups(groups, len(items))
+        totals = np.bincount(codes, weigh_classes(weights, self.classes_, codes, self.class_weight))
+        self.log_priors_ = np.log(totals / totals.sum()).round(12)
+        self.training_labels_ = self.classes_[codes]
+        self.training_names_ = [_file_name(item) for item in items]
+        self.fitted_on_masks_ = all(split_item(item)[1] is not None for item in items)
+        with single_threaded_libraries():
+            loader = ImageLoader(**{name: getattr(self, name) for name in LOADING_CONSTRAINTS})
+            loader.fit([items[row] for row in np.flatnonzero(weights)])
+            sources, digests = self._read(loader, items)
+            examples = distinct_examples(digests, codes, weights, given)
+            self._fit_own_cues(named, loader, sources, examples)
+            tables = self._fit_outside_cues(named, items)
+            self.cues_ = {name: self.cues_[name] for name in dict(named) | self.cues_}
+            self._fit_experts(partial(self._features, sources, tables, examples), examples)
+        if (absent := np.flatnonzero(examples.of_row < 0)).size:
+            self.left_out_proba_[absent] = self._proba([items[row] for row in absent])
+        return self
+
+    def _read(
+        self, loader: ImageLoader, items: list[Item]
+    ) -> tuple[list[Item | Picture], list[str]]:
+        """Return each image's digest, and its picture unless there are too many to hold."""
+        load = Loader(loader.loading_function(), self.memory)
+        read = partial(_digest, load, len(items) <= MAX_HELD_IMAGES)
+        pictures, digests = zip(*self._map(read, items, "Reading"), strict=True)
+        sources = [
+            item if held is None else held for held, item in zip(pictures, items, strict=True)
+        ]
+        return sources, list(digests)
+
+    def _fit_own_cues(
+        self,
+        named: NamedCues,
+        loader: ImageLoader,
+        sources: list[Item | Picture],
+        examples: Examples,
+    ) -> None:
+        rows = from_each_class(examples.codes, SAMPLED_IMAGES, draw_seed(self.random_state))
+        load = Loader(loader.loading_function(), self.memory)
+        sample = list(map_items(load, sources, rows=examples.rows[rows], n_jobs=self.n_jobs))
+        is_estimator = isinstance(self.objectness, Objectness)
+        finder = clone(self.objectness) if is_estimator else Objectness(self.objectness)
+        self.objectness_ = finder.set_params(n_jobs=self.n_jobs).fit(sample)
+        self.objectness_.loader_ = loader
+        own = {name: cue for name, cue in named if isinstance(cue, Cue)}
+        if self.per_channel and (count := sample[0].channels.shape[2]) > 1:
+            own = {f"channel_{i}": channel_cue(i) for i in range(count)} | own
+        view = self.objectness_.viewing_function()
+        views = in_threads(view, sample, self.n_jobs)
+        fit = partial(_fit_cue, views, self.memory, self.memory and fingerprint(view, sample))
+        self.cues_ = dict(zip(own, in_threads(fit, own.values(), self.n_jobs), strict=True))
+        for cue in self.cues_.values():
+            cue.objectness_ = self.objectness_
+
+    def _fit_outside_cues(self, named: NamedCues, items: list[Item]) -> dict[str, np.ndarray]:
+        self.outside_cues_, tables = {}, {}
+        for name, transformer in named:
+            if not isinstance(transformer, Cue):
+                cue, tables[name] = OutsideCue.fit(name, transformer, items, self.training_labels_)
+                self.outside_cues_[name], self.cues_[name] = cue, cue.transformer
+        return tables
+
+    def _features(
+        self,
+        sources: list[Item | Picture],
+        tables: dict[str, np.ndarray],
+        examples: Examples,
+        block: np.ndarray,
+    ) -> dict[str, np.ndarray]:
+        rows, describe = examples.rows[block], self._describer(list(self.cues_))
+        features = {
+            name: tables[name][rows] if name in tables else _empty(len(rows), cue)
+            for name, cue in self.cues_.items()
+        }
+        for index, described in enumerate(self._map(describe, sources, "Describing", rows)):
+            for name, row in described.items():
+                features[name][index] = row
+        return features
+
+    def _fit_experts(
+        self, features_of: Callable[[np.ndarray], dict[str, np.ndarray]], examples: Examples
+    ) -> None:
+        trained = train_experts(features_of, examples, self.max_references, self.n_jobs)
+        slopes, self.offsets_, shares = weigh_cues(
+            trained.scores, examples.codes, trained.weights, trained.groups
+        )
+        self.slopes_ = dict(zip(trained.experts, slopes.tolist(), strict=True))
+        self.cue_weights_ = dict(zip(trained.experts, shares.tolist(), strict=True))
+        self.experts_ = {
+            name: expert if self.slopes_[name] else expert.without_scores()
+            for name, expert in trained.experts.items()
+        }
+        self.reference_indices_ = examples.rows[trained.references]
+        logits = np.tensordot(slopes, trained.scores, 1) + self.offsets_
+        self.novelty_ = Novelty.fit(trained.distances, logits, self.known_share)
+        self.offset_ = -self.novelty_.threshold
+        self.left_out_proba_ = softmax(logits + self.log_priors_, axis=1)[examples.of_row]
+        numbers = np.unique(trained.groups, return_inverse=True)[1]
+        self.groups_ = np.where(examples.of_row < 0, -1, numbers[examples.of_row])
+
+    def _map(
+        self, function: Callable[[Any], Any], items: Sequence[object], label: str, rows: Any = None
+    ) -> Iterator[Any]:
+        settings = {"n_jobs": self.n_jobs, "verbose": self.verbose, "label": label}
+        return map_items(function, items, rows=rows, **settings)
+
+    def _describer(self, names: list[str]) -> Describer:
+        own = {name: self.cues_[name] for name in names if name not in self.outside_cues_}
+        return Describer(self.objectness_, own, self.memory)
+
+    def _weighted_cues(self) -> list[str]:
+        return [name for name, weight in self.cue_weights_.items() if weight]
+
+    def _items(self, X: Any) -> list[Item]:
+        check_is_fitted(self)
+        items = check_images(self, X, reset=False, image_shape=self.image_shape)
+        if self.fitted_on_masks_ and any(split_item(item)[1] is None for item in items):
+            warnings.warn(
+                "The model was fitted on images with masks. Without a mask it must guess where "
+                "the object is, and is less accurate. Pass (image, mask) pairs.",
+                stacklevel=3,
+            )
+        return items
+
+    def _judge(self, items: list[Item], names: list[str]) -> Judgement:
+        describe = self._describer(names)
+        experts = {name: self.experts_[name] for name in describe.cues}
+        own = list(self._map(partial(_judge, describe, experts), items, "Classifying"))
+        scores = np.empty((len(items), len(names), len(self.classes_)))
+        distances = np.empty((len(items), len(names)))
+        for column, name in enumerate(names):
+            if name in self.outside_cues_:
+                judged = map(self.experts_[name].judge, self.outside_cues_[name].features(items))
+            else:
+                judged = (each[name] for each in own)  # type: ignore[assignment]
+            scores[:, column], distances[:, column] = zip(*judged, strict=True)
+            scores[:, column] *= self.slopes_[name]
+        return Judgement(scores, distances)
+
+    def _logits_and_strangeness(self, items: list[Item]) -> tuple[np.ndarray, np.ndarray]:
+        scores, distances = self._judge(items, list(self.cues_))
+        logits = scores.sum(axis=1) + self.offsets_
+        return logits, self.novelty_.strangeness(distances, logits)
+
+    def _log_proba(self, logits: np.ndarray, strangeness: np.ndarray) -> np.ndarray:
+        trust = self.novelty_.trust(strangeness)
+        return log_softmax(trust[:, None] * logits + self.log_priors_, axis=1)
+
+    def _proba(self, items: list[Item]) -> np.ndarray:
+        return np.exp(self._log_proba(*self._logits_and_strangeness(items)))
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return the (n_images, n_classes) probabilities; an unknown image's near the priors."""
+        return self._proba(self._items(X))
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """Return the logarithms of the (n_images, n_classes) class probabilities."""
+        return self._log_proba(*self._logits_and_strangeness(self._items(X)))
+
+    def predict_proba_and_known(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Return `predict_proba` and `is_known`, for the cost of one."""
+        logits, strangeness = self._logits_and_strangeness(self._items(X))
+        return np.exp(self._log_proba(logits, strangeness)), -strangeness >= self.offset_
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Return the log-probabilities, or for two classes the log-odds of the second."""
+        scores = self.predict_log_proba(X)
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the most probable class of each image."""
+        items = self._items(X)
+        if np.ptp(self.log_priors_):
+            return self.classes_[self._proba(items).argmax(axis=1)]
+        # Falling towards equal priors changes no ranking, so cues without weight are not needed.
+        logits = self._judge(items, self._weighted_cues()).scores.sum(axis=1) + self.offsets_
+        return self.classes_[logits.argmax(axis=1)]
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        """Return a score for each image that is higher the more it is like the training images."""
+        return -self._logits_and_strangeness(self._items(X))[1]
+
+    def is_known(self, X: Any) -> np.ndarray:
+        """Return False for each image that is of none of the classes."""
+        return self.score_samples(X) >= self.offset_
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Return each weighted cue's evidence for each class, as features to cluster or plot."""
+        items = self._items(X)
+        return self._judge(items, self._weighted_cues()).scores.reshape(len(items), -1)
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
+        """Return "cue__class" for each column of `transform`."""
+        check_is_fitted(self)
+        names = [f"{cue}__{label}" for cue in self._weighted_cues() for label in self.classes_]
+        return np.array(names, dtype=object)
+
+    def account(
+        self, item: Item, contrast: np.ndarray | Callable[[np.ndarray], np.ndarray]
+    ) -> tuple[np.ndarray, Account]:
+        """Return one image's probabilities, and how a contrast of their logarithms comes about.
+
+        ``contrast`` weighs the classes and sums to 0, or is a function from the probabilities to
+        such weights. `explain` is the usual way to call this.
+        """
+        items = self._items([item])
+        with single_threaded_libraries():
+            view = self.objectness_.viewing_function()(items[0])
+            features = {
+                name: self.outside_cues_[name].features(items)[0]
+                if name in self.outside_cues_
+                else cue.describe(view)
+                for name, cue in self.cues_.items()
+            }
+            judged = [self.experts_[name].judge(row) for name, row in features.items()]
+            scores, distances = map(np.array, zip(*judged, strict=True))
+            scores *= np.array(list(self.slopes_.values()))[:, None]
+            logits = scores.sum(axis=0)[None] + self.offsets_
+            strangeness = self.novelty_.strangeness(distances[None], logits)
+            proba = np.exp(self._log_proba(logits, strangeness))[0]
+            weights = np.asarray(contrast(proba) if callable(contrast) else contrast, np.float64)
+            trusted = weights * self.novelty_.trust(strangeness)
+            baseline = float(weights @ self.log_priors_ + trusted @ self.offsets_)
+            shares = dict(zip(features, (scores @ trusted).tolist(), strict=True))
+            return proba, account_for(self, view, features, trusted, baseline, shares)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        return tags
+
+
+def _file_name(item: Item) -> str | None:
+    source = split_item(item)[0]
+    return Path(source).name if is_path(source) else None
+
+
+def _empty(n_rows: int, cue: Cue) -> np.ndarray:
+    return np.empty((n_rows, cue.n_features_out_), np.float32)
+
+
+def _digest(load: Loader, hold: bool, item: Item) -> tuple[Picture | None, str]:
+    picture = load(item)
+    return picture if hold else None, fingerprint(picture)
+
+
+def _fit_cue(views: list[View], memory: CacheFolder, key: Hashable, cue: Cue) -> Cue:
+    fresh = clone(cue)
+    if getattr(fresh, "random_state", 0) is None:
+        memory = None
+    return cached(memory, lambda: (key, clone(cue).cache_key()), partial(fresh.fit_views, views))
+
+
+def _judge(
+    describe: Describer, experts: dict[str, Expert], item: Item
+) -> dict[str, tuple[np.ndarray, float]]:
+    return {name: experts[name].judge(row) for name, row in describe(item).items()}

@@ -1,0 +1,91 @@
+"""A pretrained network as a cue. It needs the ``pretrained`` extra."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from sksegrec.core.base import Constraints, integer_from
+from sksegrec.cues.base import Cue, attention, pixel_centres
+from sksegrec.image.evidence import Places
+from sksegrec.image.picture import View, shared
+from sksegrec.neural.pretrained import folder_stamp, network_tokens
+
+
+class PretrainedCue(Cue):
+    """DINOv2's [1]_ class token, and its mean patch token over the frame and over the object.
+
+    The weights are downloaded from huggingface.co at the first call, and are not stored in saved
+    models.
+
+    Parameters
+    ----------
+    model : str, default="facebook/dinov2-small"
+        A model name or a local folder, of DINOv2 with or without registers.
+    n_patches : int, default=256
+        The image is resized to about this many of the network's patches, keeping its proportions.
+
+    Attributes
+    ----------
+    mean_ : ndarray of shape (n_features,)
+        The mean tokens of a sample. Features are the direction away from it.
+
+    See Also
+    --------
+    default_cues : The cues that need no download.
+    DinoV2Features : The same network, read along boundary strings.
+
+    References
+    ----------
+    .. [1] M. Oquab et al., "DINOv2: Learning Robust Visual Features without Supervision", 2023.
+
+    Examples
+    --------
+    >>> from sksegrec import ImageClassifier, PretrainedCue, default_cues
+    >>> model = ImageClassifier([*default_cues(), ("dinov2", PretrainedCue())])
+    """
+
+    _parameter_constraints: ClassVar[Constraints] = {
+        "model": [str],
+        "n_patches": [integer_from(1, 4096)],
+    }
+
+    def __init__(self, model: str = "facebook/dinov2-small", *, n_patches: int = 256) -> None:
+        self.model = model
+        self.n_patches = n_patches
+
+    def cache_key(self) -> object:
+        """Add the state of a local folder, so that cached features change with its weights."""
+        return super().cache_key(), folder_stamp(self.model)
+
+    def _learn(self, views: list[View]) -> None:
+        self.mean_ = np.mean([self._joined(view) for view in views], axis=0)
+
+    def _parts(self, view: View) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the class token, the patch tokens, and each patch's share in the two means."""
+        overall, patches = _tokens(view, self.model, self.n_patches)
+        weights = np.array([attention(view, focus, patches.shape[:2]).ravel() for focus in (0, 2)])
+        return overall, patches, weights / weights.sum(axis=1, keepdims=True)
+
+    def _joined(self, view: View) -> np.ndarray:
+        overall, patches, shares = self._parts(view)
+        return np.concatenate([overall, *(shares @ patches.reshape(shares.shape[1], -1))])
+
+    def describe(self, view: View) -> np.ndarray:
+        """Return one image's centred tokens, as a vector of unit length."""
+        centred = self._joined(view) - self.mean_
+        return centred / (np.linalg.norm(centred) + np.float32(1e-12))
+
+    def locate(self, view: View, direction: np.ndarray, offset: float) -> list[Places]:
+        """Divide ``describe(view) @ direction + offset``; the class token's part has no place."""
+        overall, patches, shares = self._parts(view)
+        length = np.linalg.norm(self._joined(view) - self.mean_) + 1e-12
+        pulls, means = direction.reshape(3, -1) / length, self.mean_.reshape(3, -1)
+        tokens = patches.reshape(shares.shape[1], -1)
+        amounts = sum(shares[i - 1] * ((tokens - means[i]) @ pulls[i]) for i in (1, 2))
+        amounts += shares[0] * ((overall - means[0]) @ pulls[0] + offset)
+        return [Places(pixel_centres(patches.shape), amounts, 0.5 / len(tokens) ** 0.5)]
+
+
+@shared
+def _tokens(view: View, model: str, n_patches: int) -> tuple[np.ndarray, np.ndarray]:
+    return network_tokens(view.picture.image / np.float32(255), model, n_patches)

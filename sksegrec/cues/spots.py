@@ -1,0 +1,222 @@
+"""The cue of small, rare marks, which pooling over a whole image would drown."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import ClassVar
+
+import cv2
+import numpy as np
+
+from sksegrec.core.base import Constraints, StrOptions, integer_from
+from sksegrec.core.jit import vectorised
+from sksegrec.core.lanes import if_greater, load8, magnitude, root, store8
+from sksegrec.core.resample import working_shape
+from sksegrec.cues.base import Cue, pixel_centres
+from sksegrec.image.evidence import Places
+from sksegrec.image.picture import View, channel_view, resized, shared
+from sksegrec.segmentation.features import blur
+
+_N_SCALES = 4
+_N_RESPONSES = 7
+#: Each response is summarised by the mean of its top block, and of these top shares of the blocks.
+_TOP_SHARES = np.array([0, 0.004, 0.016, 0.06, 0.25, 0.7])
+_RIM = 0.1
+_SPARE_COLUMNS = 7  # The kernel reads eight pixels at a time.
+_FLOOR = 0.05
+_SMALLEST_SPREAD = 0.05
+_LOG_LEVELS = np.log(np.arange(256, dtype=np.float32) + 16)
+
+
+class SpotCue(Cue):
+    """How far the strongest blobs, lines and corners stand out, at four scales.
+
+    Each kind is measured over the whole frame and away from its rim, from second derivatives.
+
+    Parameters
+    ----------
+    against : {"surroundings", "pattern"}, default="surroundings"
+        What a mark must stand out from: the contrast near it, or whatever repeats in the image,
+        such as stripes or a weave, which is removed by flattening the spectrum [1]_.
+    size : int, default=256
+        Images are searched at about ``size ** 2`` pixels. For finer marks, raise it together with
+        the ``size`` at which they are read.
+    channel : int, default=None
+        The only channel to look at. None takes the image's lightness.
+
+    Attributes
+    ----------
+    mean_, scale_ : ndarray of shape (n_features,)
+        What standardises the features.
+
+    See Also
+    --------
+    ImageClassifier : Learns which of several cues count.
+
+    References
+    ----------
+    .. [1] D. Aiger and H. Talbot, "The Phase Only Transform for Unsupervised Surface Defect
+       Detection", 2010.
+
+    Examples
+    --------
+    >>> from sksegrec import SpotCue
+    >>> from sksegrec.datasets import make_objects
+    >>> SpotCue().fit_transform(make_objects(1).images).shape
+    (5, 336)
+    """
+
+    _parameter_constraints: ClassVar[Constraints] = {
+        "against": [StrOptions({"surroundings", "pattern"})],
+        "size": [integer_from(32, 2048)],
+        "channel": [integer_from(0), None],
+    }
+
+    def __init__(
+        self, against: str = "surroundings", *, size: int = 256, channel: int | None = None
+    ) -> None:
+        self.against = against
+        self.size = size
+        self.channel = channel
+
+    def _learn(self, views: list[View]) -> None:
+        strengths = np.array([self._strengths(view) for view in views])
+        self.mean_, self.scale_ = strengths.mean(axis=0), strengths.std(axis=0) + _SMALLEST_SPREAD
+
+    def _regions(self, view: View) -> Iterator[tuple[np.ndarray, tuple[slice, slice]]]:
+        """Yield each scale's peaks twice: with the whole frame, and with the part off its rim."""
+        for peaks in _peaks(channel_view(view, self.channel), self.against, self.size):
+            rows, columns = (
+                slice(int(n * _RIM + 0.5), n - int(n * _RIM + 0.5)) for n in peaks.shape[1:]
+            )
+            yield peaks, (slice(None), slice(None))
+            yield peaks, (rows, columns)
+
+    def _strengths(self, view: View) -> np.ndarray:
+        tops = []
+        for peaks, (rows, columns) in self._regions(view):
+            ranked = np.sort(peaks[:, rows, columns].reshape(_N_RESPONSES, -1))
+            tops.append(ranked @ _top_means(ranked.shape[1]))
+        means = np.array(tops).ravel()
+        logarithms = np.log(means + _FLOOR * means.mean() + np.float32(1e-6))
+        return logarithms - logarithms.mean()
+
+    def describe(self, view: View) -> np.ndarray:
+        """Return one image's standardised strengths."""
+        return (self._strengths(view) - self.mean_) / self.scale_
+
+    def locate(self, view: View, direction: np.ndarray, offset: float) -> list[Places]:
+        """Divide ``describe(view) @ direction + offset`` among the blocks that each feature reads.
+
+        A mark that is weaker than usual is missing everywhere, so that evidence is spread evenly.
+        """
+        features = self.describe(view).reshape(-1, _N_RESPONSES, len(_TOP_SHARES))
+        amounts = features * direction.reshape(features.shape)
+        present = np.where(features > 0, amounts, 0)
+        evenly = (amounts.sum() - present.sum() + offset) / len(features)
+        places = []
+        for (peaks, region), own in zip(self._regions(view), present, strict=True):
+            values = peaks[:, *region].reshape(_N_RESPONSES, -1)
+            by_rank = own @ _top_means(values.shape[1]).T
+            sums = np.bincount(np.argsort(values).ravel(), by_rank.ravel())
+            centres = pixel_centres(peaks.shape[1:]).reshape(*peaks.shape[1:], 2)[region]
+            spread = peaks[0].size ** -0.5
+            places.append(Places(centres.reshape(-1, 2), sums + evenly / len(sums), spread))
+        return places
+
+
+@cache
+def _top_means(count: int) -> np.ndarray:
+    """Return the matrix that takes rising values to the means of their `_TOP_SHARES`."""
+    sizes = (_TOP_SHARES * count).astype(int) + 1
+    return ((np.arange(count)[::-1, None] < sizes) / sizes).astype(np.float32)
+
+
+@shared
+def _log_lightness(view: View, size: int) -> np.ndarray:
+    image = view.picture.image
+    height, width = working_shape(image.shape, size // 16)  # Sides that halve, and suit the DCT.
+    grey = resized(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), (16 * height, 16 * width))
+    return cv2.LUT(grey, _LOG_LEVELS)
+
+
+@shared
+def _peaks(view: View, against: str, size: int) -> list[np.ndarray]:
+    """Return, for each scale, the (response, row, column) maxima over small blocks."""
+    plane, peaks = _log_lightness(view, size), []
+    plane = _without_pattern(plane) if against == "pattern" else plane
+    for scale in range(_N_SCALES):
+        block, borders = max(4 >> scale, 1), (1, 1, 1, 1 + _SPARE_COLUMNS)
+        padded = cv2.copyMakeBorder(blur(plane, 0.8), *borders, cv2.BORDER_REPLICATE)
+        found, energy = _block_peaks(padded, block)
+        if against == "surroundings":
+            window = 25 // block | 1
+            contrast = np.sqrt(cv2.blur(energy, (window, window)).clip(0)) / block
+            found /= contrast + (contrast.mean() + np.float32(1e-6))
+        peaks.append(found)
+        plane = cv2.pyrDown(plane)
+    return peaks
+
+
+def _without_pattern(plane: np.ndarray) -> np.ndarray:
+    """Damp the frequencies that are stronger than a natural image's 1/f would have them."""
+    spectrum = cv2.dct(plane)
+    spectrum[0, 0] = 0
+    power = blur((spectrum * _frequencies(*plane.shape)) ** 2, 1.0)
+    usual = np.median(power[: len(power) // 2 : 4, : power.shape[1] // 2 : 4]) + np.float32(1e-9)
+    return cv2.idct(spectrum / np.sqrt(power + usual))
+
+
+@cache
+def _frequencies(height: int, width: int) -> np.ndarray:
+    rows, columns = np.linspace(0, 1, height)[:, None], np.linspace(0, 1, width)
+    return (np.hypot(rows, columns) + 0.01).astype(np.float32)
+
+
+@vectorised
+def _block_peaks(padded: np.ndarray, block: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return each block's largest responses, and its summed squared curvature.
+
+    They are to dark and bright blobs, dark and bright lines, upright and level lines, and corners.
+    """
+    height, width = padded.shape[0] - 2, padded.shape[1] - 2 - _SPARE_COLUMNS
+    n_rows, n_columns, stride = height // block, width // block, padded.shape[1]
+    peaks = np.zeros((_N_RESPONSES, n_rows, n_columns), np.float32)
+    energy = np.zeros((n_rows, n_columns), np.float32)
+    strip = np.empty((_N_RESPONSES + 1, stride), np.float32)
+    for row in range(n_rows):
+        strip[:] = 0
+        for y in range(row * block, (row + 1) * block):
+            for x in range(0, width, 8):
+                at = y * stride + x
+                a, b, c = load8(padded, at), load8(padded, at + 1), load8(padded, at + 2)
+                at += stride
+                d, e, f = load8(padded, at), load8(padded, at + 1), load8(padded, at + 2)
+                at += stride
+                g, h, i = load8(padded, at), load8(padded, at + 1), load8(padded, at + 2)
+                common = a + c + g + i - e * 4  # Sobel's second derivatives.
+                xx, yy = common + (d + f - b - h) * 2, common + (b + h - d - f) * 2
+                xy = a + i - c - g
+                mean, spread = (xx + yy) * 0.5, root((xx - yy) * (xx - yy) * 0.25 + xy * xy)
+                low, high = mean - spread, mean + spread
+                responses = (
+                    low, 0 - high, high - magnitude(low), 0 - low - magnitude(high),
+                    magnitude(xx), magnitude(yy), magnitude(xy),
+                )  # fmt: skip
+                for k in range(_N_RESPONSES):
+                    best = load8(strip, k * stride + x)
+                    store8(
+                        strip, k * stride + x, if_greater(responses[k], best, responses[k], best)
+                    )
+                at = _N_RESPONSES * stride + x
+                store8(strip, at, load8(strip, at) + xx * xx + yy * yy)
+        for offset in range(block):
+            for k in range(_N_RESPONSES):
+                for column in range(n_columns):
+                    value, best = (
+                        strip[k, np.uint64(column * block + offset)],
+                        peaks[k, row, column],
+                    )
+                    peaks[k, row, column] = value if value > best else best
+            for column in range(n_columns):
+                energy[row, column] += strip[_N_RESPONSES, np.uint64(column * block + offset)]
+    return peaks, energy
