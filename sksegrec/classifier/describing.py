@@ -70,7 +70,7 @@ def blaming(name: str, where: str = "") -> Iterator[None]:
 
 @dataclass(frozen=True, eq=False)
 class OutsideCue:
-    """Any other transformer. It gets the images as they were given, and its columns standardised."""
+    """Any other transformer. It gets the images as they were given; its columns are rescaled."""
 
     name: str
     transformer: BaseEstimator
@@ -101,7 +101,7 @@ class OutsideCue:
         table = _table(self.name, items, partial(transform, items), lambda i: transform([items[i]]))
         if table.shape[1] != len(self.mean):
             raise ValueError(
-                f"The cue {self.name!r} gave {table.shape[1]} features, but {len(self.mean)} in fit."
+                f"The cue {self.name!r} gave {table.shape[1]} features; in fit, {len(self.mean)}."
             )
         return self._standardised(table)
 

@@ -8,7 +8,7 @@ from scipy.ndimage import gaussian_filter1d
 from sksegrec.core.base import Constraints, real_from
 from sksegrec.cues.base import Cue, attention, pixel_centres
 from sksegrec.image.evidence import Places
-from sksegrec.image.picture import MAP_SIZE, View, lab_at, resized
+from sksegrec.image.picture import MAP_SIZE, View, resized, small_lab
 
 # Each of the 256 levels is shared among a few of 43 bins.
 _LEVEL_BINS = 6 * gaussian_filter1d(np.eye(256), 6)[:, 2::6]
@@ -47,7 +47,7 @@ class BrightnessCue(Cue):
 
     def _pixels(self, view: View) -> tuple[np.ndarray, list[np.ndarray]]:
         """Return the pixels' weights, and their levels in each channel."""
-        lab = lab_at(view, MAP_SIZE)
+        lab = small_lab(view)
         weights = attention(view, self.focus, lab.shape[:2]).ravel()
         channels = view.picture.channels if view.picture.channels.size else lab[:, :, :1]
         planes = map(np.ascontiguousarray, np.moveaxis(channels, 2, 0))
@@ -65,7 +65,7 @@ class BrightnessCue(Cue):
         weights, levels = self._pixels(view)
         pulls = per_unit_mass(direction, self.describe(view)).reshape(len(levels), -1)
         earnings = sum((_LEVEL_BINS @ pull)[each] for pull, each in zip(pulls, levels, strict=True))
-        places = pixel_centres(lab_at(view, MAP_SIZE).shape)
+        places = pixel_centres(small_lab(view).shape)
         return [Places(places, weights * (earnings + offset), 1 / MAP_SIZE)]
 
 

@@ -11,12 +11,13 @@ from sksegrec.core.jit import compiled
 from sksegrec.cues.base import attention
 from sksegrec.cues.points import POINT_CONSTRAINTS, PointCue, Points, Pooling
 from sksegrec.image.feature_maps import ORIENTATIONS, Gradients, gradients, stroke_orientations
-from sksegrec.image.picture import View, channel_view, image_at, resized, shared
+from sksegrec.image.picture import View, channel_view, image_at, lab_at, resized, shared
 from sksegrec.image.prior import centre_and_extent, emphasis_map
-from sksegrec.image.rings import Level, PolarGrid, pyramid, sample_rings, turn_and_sharpen
+from sksegrec.image.rings import Level, PolarGrid, sample_rings, turn_and_sharpen
 
 _N_LEVELS = 4
 _HALF = (0.5, 0.5)
+_UNMUTED = (-1, 1.0)
 _TILT = np.radians(16)
 _PROBE = PolarGrid((10.0,), n_angles=4, centre=1.0)
 _BIN_ANGLES = np.exp(2j * np.pi * np.arange(ORIENTATIONS) / ORIENTATIONS).astype(np.complex64)
@@ -136,19 +137,20 @@ class EdgeCue(PointCue):
             angles = np.where(np.arange(len(points)) % 2, _TILT, -_TILT)
             positions = np.column_stack([offsets.real, offsets.imag]) / scale
         else:
-            levels = _pyramid(view, guide, self.size, 1)
+            levels = [_level(view, guide, self.size, depth, _UNMUTED) for depth in (1, 2)]
             outwards = offsets if self.focus else None
             angles = _across_edges(levels, points, outwards, guide == "silhouette") - np.pi / 2
             positions = np.outer(np.abs(offsets), [0, 1 / np.sqrt(np.mean(scale**2))])
         angles = angles.astype(np.float32)
         grid, depths = _grid(*self.radii)
-        levels = _pyramid(view, self.edges, self.size, self.background_weight)
+        muting = (min(depths), self.background_weight) if self.background_weight < 1 else _UNMUTED
+        levels = [_level(view, self.edges, self.size, depth, muting) for depth in depths]
         frames = np.cos(angles) + np.complex64(1j) * np.sin(angles)
-        cells = sample_rings([levels[depth] for depth in depths], grid, points, frames, _HALF)
+        cells = sample_rings(levels, grid, points, frames, _HALF)
         period = 2 * np.pi if self.edges == "silhouette" else np.pi
         turn_and_sharpen(cells, angles * (ORIENTATIONS / period), 1.0)
         places = (points.view(np.float32).reshape(-1, 2) + 0.5) / (width, height)
-        spreads = np.full(len(points), np.median(self.radii) / 2 / self.size)
+        spreads = np.full(len(points), sum(self.radii) / len(self.radii) / 2 / self.size)
         descriptors = cells.reshape(len(points), -1)
         return Points(descriptors, weights, positions.astype(np.float32), places, spreads)
 
@@ -174,24 +176,23 @@ def _gradients(view: View, edges: str, size: int) -> Gradients:
         object_map = resized(view.picture.object_map, image.shape) * np.float32(255)
         return gradients([object_map], sigma=1.0, floor=50.0, step=2, signed=True)
     if edges == "chroma":
-        return gradients(cv2.split(cv2.cvtColor(image, cv2.COLOR_RGB2Lab))[1:], sigma=1.0, step=2)
+        return gradients(cv2.split(lab_at(view, size, 0))[1:], sigma=1.0, step=2)
     return gradients(cv2.split(image), sigma=0.7, step=2)
 
 
 @shared
-def _pyramid(view: View, edges: str, size: int, background_weight: float) -> list[Level]:
-    if background_weight < 1:
-        plain = _histograms(view, edges, size)
-        emphasis = emphasis_map(resized(view.picture.object_map, plain.shape), background_weight)
-        return pyramid(plain * emphasis[:, :, None], _N_LEVELS)
-    return pyramid(_histograms(view, edges, size), _N_LEVELS)
-
-
-@shared
-def _histograms(view: View, edges: str, size: int) -> np.ndarray:
+def _level(view: View, edges: str, size: int, depth: int, muting: tuple[int, float]) -> Level:
+    """Return the histograms halved ``depth`` times; ``muting`` is a depth and a background weight."""
+    muted_at, background_weight = muting
+    if depth == muted_at:
+        plain, step = _level(view, edges, size, depth, _UNMUTED)
+        emphasis = resized(emphasis_map(view.picture.object_map, background_weight), plain.shape)
+        return plain * emphasis[:, :, None], step
+    if depth > 0:
+        return cv2.pyrDown(_level(view, edges, size, depth - 1, muting)[0]), 2**depth
     if edges == "strokes":
-        return stroke_orientations(image_at(view, size))
-    return _gradients(view, edges, size).histograms
+        return stroke_orientations(image_at(view, size)), 1
+    return _gradients(view, edges, size).histograms, 1
 
 
 @shared
@@ -206,7 +207,9 @@ def _edge_points(
     weights = np.sqrt(np.sqrt(energy.take(cells)) * gain.take(cells))
     if focus:
         weights *= cv2.dilate(attention(view, focus, energy.shape), np.ones((5, 5))).take(cells)
-    kept = np.sort(np.argsort(-weights, kind="stable")[:n_points])
+    lightest = np.sort(weights)[-n_points:][0]
+    kept = np.flatnonzero((weights >= lightest) & (weights > 0))[:n_points]
+    kept = kept if len(kept) else np.zeros(1, np.int64)
     rows, columns = np.divmod(cells[kept], energy.shape[1])
     return (2 * (columns + 1j * rows) + (0.5 + 0.5j)).astype(np.complex64), weights[kept]
 
@@ -242,10 +245,10 @@ def _across_edges(
     levels: list[Level], points: np.ndarray, outwards: np.ndarray | None, signed: bool
 ) -> np.ndarray:
     """Return the angle across each point's edge: uphill, outwards, or towards the busier side."""
-    probe = sample_rings(levels[1:3], _PROBE, points, np.ones_like(points), _HALF)
+    probe = sample_rings(levels, _PROBE, points, np.ones_like(points), _HALF)
     mean = np.angle(probe[:, 0] @ _BIN_ANGLES)
     if signed:
         return mean
     if outwards is None:
-        outwards = probe[:, 1:].reshape(len(points), -1) @ _PROBE.rings[1][1].repeat(ORIENTATIONS)
+        outwards = probe[:, 1:].reshape(len(points), -1) @ _PROBE.offsets[1:].repeat(ORIENTATIONS)
     return mean / 2 + np.pi * (np.cos(mean / 2 - np.angle(outwards)) < 0)

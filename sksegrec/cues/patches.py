@@ -10,18 +10,18 @@ from sksegrec.core.base import Constraints, Seed, real_from
 from sksegrec.core.jit import vectorised
 from sksegrec.cues.base import attention
 from sksegrec.cues.points import POINT_CONSTRAINTS, PointCue, Points, Pooling
-from sksegrec.image.picture import View, channel_view, image_at, shared
+from sksegrec.image.picture import View, channel_view, lab_at, shared
 from sksegrec.image.rings import PolarGrid, sample_rings
 from sksegrec.segmentation.features import blur
 
 _SCALE_SHARES = (1 / 2, 1 / 3, 1 / 6)
 _GRID = PolarGrid((1.2, 2.4, 3.6), n_angles=10, centre=0.0)
 _COLOUR_GRID = PolarGrid((2.5,), n_angles=4, centre=0.0)
-_SLOPE_GRID = PolarGrid((1.0,), n_angles=4)
+_SLOPE_GRID = PolarGrid((1.5,), n_angles=4)
 _MARGIN = 4
 _NOISE_LEVEL = 4.0
 _N_SUMMARIES = 5
-_ONE_TO_ONE = (1.0, 1.0)
+_WHOLE, _HALF = (1.0, 1.0), (0.5, 0.5)
 
 
 class PatchCue(PointCue):
@@ -113,10 +113,10 @@ class PatchCue(PointCue):
             count = max(round(share * self.n_points), 1)
             drawn = _scatter(running, *weights.shape, *lightness.shape[:2], _jitter(count))
             points = drawn.view(np.complex64).ravel()
-            around = sample_rings([(smooth, 1)], _SLOPE_GRID, points, _ones(count), _ONE_TO_ONE)
+            around = sample_rings([(smooth, 1)], _SLOPE_GRID, points, _ones(count), _HALF)
             frames = _facing_uphill(around)
-            cells = sample_rings([(lightness, 1)] * 4, _GRID, points, frames, _ONE_TO_ONE)
-            tints = sample_rings([(chroma, 1)] * 2, _COLOUR_GRID, points, frames, _ONE_TO_ONE)
+            cells = sample_rings([(lightness, 1)], _GRID, points, frames, _WHOLE)
+            tints = sample_rings([(chroma, 1)], _COLOUR_GRID, points, frames, _HALF)
             descriptors.append(_normalise(cells, tints, float(self.colour_weight), scale))
             places.append((drawn + 0.5) / lightness.shape[1::-1])
             spreads.append(np.full(count, 3 * 2**scale / self.size))
@@ -126,20 +126,11 @@ class PatchCue(PointCue):
 
 
 @shared
-def _lab(view: View, size: int, scale: int) -> np.ndarray:
-    if scale == 0:
-        return cv2.cvtColor(image_at(view, size), cv2.COLOR_RGB2Lab)
-    finer = _lab(view, size, scale - 1)
-    shape = [max(side // 2, 2) for side in finer.shape[1::-1]]
-    return cv2.resize(finer, shape, interpolation=cv2.INTER_LINEAR)
-
-
-@shared
 def _planes(view: View, size: int, scale: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return (H, W, C) maps of lightness, of smoothed lightness and of chroma."""
-    lightness, *chroma = cv2.split(_lab(view, size, scale))
-    lightness, tints = lightness - np.float32(128), cv2.merge(chroma) - np.float32(128)
-    return lightness[:, :, None], blur(lightness, 1.5)[:, :, None], blur(tints, 0.8)
+    """Return (H, W, C) maps of lightness and, at half that size, of smooth lightness and chroma."""
+    lightness = lab_at(view, size, scale)[:, :, :1] - np.float32(128)
+    smooth, *chroma = cv2.split(lab_at(view, size, scale + 1) - np.float32(128))
+    return lightness, blur(smooth, 0.6)[:, :, None], cv2.merge(chroma)
 
 
 @cache
@@ -171,7 +162,7 @@ def _scatter(
 
 @vectorised
 def _facing_uphill(around: np.ndarray) -> np.ndarray:
-    """Return frames whose y axis points uphill, from the values to the right, below, left, above."""
+    """Return frames whose y axis points uphill, from the four values round each point."""
     frames = np.empty(len(around), np.complex64)
     for i in range(len(around)):
         dx, dy = around[i, 0, 0] - around[i, 2, 0], around[i, 1, 0] - around[i, 3, 0] + 1e-4

@@ -6,6 +6,7 @@ from typing import ClassVar
 
 import cv2
 import numpy as np
+from scipy import fft
 
 from sksegrec.core.base import Constraints, StrOptions, integer_from
 from sksegrec.core.jit import vectorised
@@ -16,7 +17,7 @@ from sksegrec.image.evidence import Places
 from sksegrec.image.picture import View, channel_view, resized, shared
 from sksegrec.segmentation.features import blur
 
-_N_SCALES = 4
+_BLOCKS = (8, 4, 2, 1)
 _N_RESPONSES = 7
 #: Each response is summarised by the mean of its top block, and of these top shares of the blocks.
 _TOP_SHARES = np.array([0, 0.004, 0.016, 0.06, 0.25, 0.7])
@@ -82,21 +83,10 @@ class SpotCue(Cue):
         strengths = np.array([self._strengths(view) for view in views])
         self.mean_, self.scale_ = strengths.mean(axis=0), strengths.std(axis=0) + _SMALLEST_SPREAD
 
-    def _regions(self, view: View) -> Iterator[tuple[np.ndarray, tuple[slice, slice]]]:
-        """Yield each scale's peaks twice: with the whole frame, and with the part off its rim."""
-        for peaks in _peaks(channel_view(view, self.channel), self.against, self.size):
-            rows, columns = (
-                slice(int(n * _RIM + 0.5), n - int(n * _RIM + 0.5)) for n in peaks.shape[1:]
-            )
-            yield peaks, (slice(None), slice(None))
-            yield peaks, (rows, columns)
-
     def _strengths(self, view: View) -> np.ndarray:
-        tops = []
-        for peaks, (rows, columns) in self._regions(view):
-            ranked = np.sort(peaks[:, rows, columns].reshape(_N_RESPONSES, -1))
-            tops.append(ranked @ _top_means(ranked.shape[1]))
-        means = np.array(tops).ravel()
+        peaks = _peaks(channel_view(view, self.channel), self.against, self.size)
+        ranked = (np.sort(values) for values, _ in _regions(peaks))
+        means = np.concatenate([values @ _top_means(values.shape[1]) for values in ranked]).ravel()
         logarithms = np.log(means + _FLOOR * means.mean() + np.float32(1e-6))
         return logarithms - logarithms.mean()
 
@@ -109,19 +99,23 @@ class SpotCue(Cue):
 
         A mark that is weaker than usual is missing everywhere, so that evidence is spread evenly.
         """
-        features = self.describe(view).reshape(-1, _N_RESPONSES, len(_TOP_SHARES))
+        peaks = _peaks(channel_view(view, self.channel), self.against, self.size)
+        features = self.describe(view).reshape(2, len(peaks), len(_TOP_SHARES))
         amounts = features * direction.reshape(features.shape)
         present = np.where(features > 0, amounts, 0)
-        evenly = (amounts.sum() - present.sum() + offset) / len(features)
-        places = []
-        for (peaks, region), own in zip(self._regions(view), present, strict=True):
-            values = peaks[:, *region].reshape(_N_RESPONSES, -1)
+        sums = np.full(peaks.shape[1:], (amounts.sum() - present.sum() + offset) / peaks[0].size)
+        for (values, region), own in zip(_regions(peaks), present, strict=True):
             by_rank = own @ _top_means(values.shape[1]).T
-            sums = np.bincount(np.argsort(values).ravel(), by_rank.ravel())
-            centres = pixel_centres(peaks.shape[1:]).reshape(*peaks.shape[1:], 2)[region]
-            spread = peaks[0].size ** -0.5
-            places.append(Places(centres.reshape(-1, 2), sums + evenly / len(sums), spread))
-        return places
+            by_block = np.bincount(np.argsort(values).ravel(), by_rank.ravel())
+            sums[region] += by_block.reshape(sums[region].shape)
+        return [Places(pixel_centres(sums.shape), sums.ravel(), 0.7 * sums.size**-0.5)]
+
+
+def _regions(peaks: np.ndarray) -> Iterator[tuple[np.ndarray, tuple[slice, ...]]]:
+    """Yield each response's blocks in the whole frame, then off its rim, and where they lie."""
+    for rim in (0, _RIM):
+        region = tuple(slice(round(n * rim), n - round(n * rim)) for n in peaks.shape[1:])
+        yield peaks[:, *region].reshape(len(peaks), -1), region
 
 
 @cache
@@ -140,30 +134,30 @@ def _log_lightness(view: View, size: int) -> np.ndarray:
 
 
 @shared
-def _peaks(view: View, against: str, size: int) -> list[np.ndarray]:
-    """Return, for each scale, the (response, row, column) maxima over small blocks."""
+def _peaks(view: View, against: str, size: int) -> np.ndarray:
+    """Return each scale's and response's maxima over one grid of blocks."""
     plane, peaks = _log_lightness(view, size), []
     plane = _without_pattern(plane) if against == "pattern" else plane
-    for scale in range(_N_SCALES):
-        block, borders = max(4 >> scale, 1), (1, 1, 1, 1 + _SPARE_COLUMNS)
+    for block in _BLOCKS:
+        plane = plane if block == _BLOCKS[0] else cv2.pyrDown(plane)
+        borders = 1, 1, 1, 1 + _SPARE_COLUMNS
         padded = cv2.copyMakeBorder(blur(plane, 0.8), *borders, cv2.BORDER_REPLICATE)
         found, energy = _block_peaks(padded, block)
         if against == "surroundings":
             window = 25 // block | 1
-            contrast = np.sqrt(cv2.blur(energy, (window, window)).clip(0)) / block
+            contrast = np.sqrt(np.abs(cv2.blur(energy, (window, window)))) / block
             found /= contrast + (contrast.mean() + np.float32(1e-6))
         peaks.append(found)
-        plane = cv2.pyrDown(plane)
-    return peaks
+    return np.concatenate(peaks)
 
 
 def _without_pattern(plane: np.ndarray) -> np.ndarray:
     """Damp the frequencies that are stronger than a natural image's 1/f would have them."""
-    spectrum = cv2.dct(plane)
+    spectrum = fft.dctn(plane, norm="ortho")
     spectrum[0, 0] = 0
     power = blur((spectrum * _frequencies(*plane.shape)) ** 2, 1.0)
     usual = np.median(power[: len(power) // 2 : 4, : power.shape[1] // 2 : 4]) + np.float32(1e-9)
-    return cv2.idct(spectrum / np.sqrt(power + usual))
+    return fft.idctn(spectrum / np.sqrt(power + usual), norm="ortho", overwrite_x=True)
 
 
 @cache

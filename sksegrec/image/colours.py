@@ -3,7 +3,7 @@
 import numpy as np
 
 from sksegrec.core.jit import vectorised
-from sksegrec.image.picture import MAP_SIZE, View, lab_at, shared
+from sksegrec.image.picture import View, shared, small_lab
 
 #: The bins of lightness, and of CIELAB's a and b.
 COLOUR_GRID = (12, 24, 24)
@@ -12,7 +12,7 @@ COLOUR_GRID = (12, 24, 24)
 @shared
 def colour_bins(view: View) -> np.ndarray:
     """Return the flat index in `COLOUR_GRID` of each pixel of the object map."""
-    return _bins(lab_at(view, MAP_SIZE))
+    return _bins(small_lab(view))
 
 
 @vectorised

@@ -24,7 +24,7 @@ from sksegrec.core.parallel import map_items, map_records
 from sksegrec.core.ragged import Ragged
 from sksegrec.image.colours import COLOUR_GRID, colour_bins
 from sksegrec.image.loader import check_pictures, default_loader
-from sksegrec.image.picture import MAP_SIZE, Picture, View, image_at, lab_at, resized
+from sksegrec.image.picture import MAP_SIZE, Picture, View, image_at, resized, small_lab
 from sksegrec.image.prior import border_of, colour_density, scene_of
 from sksegrec.segmentation.features import blur
 
@@ -132,7 +132,7 @@ def sampled_rows(items: Sequence[object] | Ragged[Picture]) -> np.ndarray:
 
 
 def _log_odds(prior: Prior | None, view: View) -> np.ndarray:
-    lab = lab_at(view, MAP_SIZE)
+    lab = small_lab(view)
     if prior is None:
         return scene_of(lab).log_odds
     found = np.asarray(prior(image_at(view, 2 * MAP_SIZE).copy()), np.float32)

@@ -93,9 +93,17 @@ def image_at(view: View, size: int) -> np.ndarray:
 
 
 @shared
-def lab_at(view: View, size: int) -> np.ndarray:
-    """Return `image_at` in 8-bit CIELAB."""
-    return cv2.cvtColor(image_at(view, size), cv2.COLOR_RGB2Lab)
+def lab_at(view: View, size: int, halvings: int) -> np.ndarray:
+    """Return `image_at` in 8-bit CIELAB, halved some times."""
+    if halvings == 0:
+        return cv2.cvtColor(image_at(view, size), cv2.COLOR_RGB2Lab)
+    finer = lab_at(view, size, halvings - 1)
+    return cv2.resize(finer, [max(side // 2, 2) for side in finer.shape[1::-1]])
+
+
+def small_lab(view: View) -> np.ndarray:
+    """Return the image in CIELAB, at the size of an object map."""
+    return lab_at(view, 2 * MAP_SIZE, 1)
 
 
 def channel_view(view: View, channel: int | None) -> View:

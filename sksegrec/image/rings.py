@@ -10,12 +10,13 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from sksegrec.core.jit import compiled, vectorised
+from sksegrec.core.jit import vectorised
 from sksegrec.core.lanes import if_greater, load8, root, store8, total
 from sksegrec.image.feature_maps import ORIENTATIONS
 from sksegrec.segmentation.features import blur
 
 _WIDEST_BLUR = 2.4
+_BATCH = 16
 
 #: A smoothed (h, w, C) map, and how many pixels of the first level make one of its own.
 Level = tuple[np.ndarray, int]
@@ -48,11 +49,22 @@ class PolarGrid:
         return np.concatenate([np.arange(first), rings.ravel()]).astype(np.int64)
 
     @cached_property
-    def rings(self) -> list[tuple[float, np.ndarray]]:
-        """Each ring's sigma and its cells' complex offsets, the central cell first."""
-        turns = np.exp(2j * np.pi * np.arange(self.n_angles) / self.n_angles).astype(np.complex64)
-        centre = [] if self.centre is None else [(self.centre, np.zeros(1, np.complex64))]
-        return centre + [(self.spread * radius, radius * turns) for radius in self.radii]
+    def sigmas(self) -> list[float]:
+        """Each ring's sigma, the central cell's first."""
+        centre = [] if self.centre is None else [self.centre]
+        return centre + [self.spread * radius for radius in self.radii]
+
+    @cached_property
+    def ring_ends(self) -> list[int]:
+        """The number of cells up to the end of each ring."""
+        return [self.n_cells - self.n_angles * i for i in range(len(self.sigmas))][::-1]
+
+    @cached_property
+    def offsets(self) -> np.ndarray:
+        """Each cell's complex offset from the point."""
+        turns = np.exp(2j * np.pi * np.arange(self.n_angles) / self.n_angles)
+        centre = np.zeros(int(self.centre is not None))
+        return np.concatenate([centre, np.outer(self.radii, turns).ravel()]).astype(np.complex64)
 
 
 def pool(
@@ -70,21 +82,13 @@ def pool(
 
 def _gaussian_levels(level: np.ndarray, grid: PolarGrid, zoom: float) -> Iterator[Level]:
     step, level_variance, channels = 1, 0.0, level.shape[2]
-    for sigma, _ in grid.rings:
+    for sigma in grid.sigmas:
         # Wide averages are taken further down a pyramid, where they cost a quarter a level.
         while sigma * zoom / step > _WIDEST_BLUR:
             level, level_variance, step = cv2.pyrDown(level), level_variance + step**2, 2 * step
         rest = max((sigma * zoom) ** 2 - level_variance, 0) ** 0.5 / step
         smooth = blur(level, rest) if rest > 0.3 else level
         yield smooth.reshape(*smooth.shape[:2], channels), step
-
-
-def pyramid(feature_map: np.ndarray, n_levels: int) -> list[Level]:
-    """Return a map and its halvings, each twice as smooth as the one before."""
-    levels = [(feature_map, 1)]
-    while len(levels) < n_levels:
-        levels.append((cv2.pyrDown(levels[-1][0]), 2 * levels[-1][1]))
-    return levels
 
 
 def sample_rings(
@@ -94,12 +98,14 @@ def sample_rings(
     frames: np.ndarray,
     zoom: tuple[float, float],
 ) -> np.ndarray:
-    """Read each ring of the grid from its own level; ``zoom`` takes (x, y) to a first level."""
+    """Read each ring of the grid from its own level; ``zoom`` takes (x, y) to a first level.
+
+    A single level serves all the rings.
+    """
     out = np.empty((len(points), grid.n_cells, levels[0][0].shape[2]), np.float32)
-    first = 0
-    for (level, step), (_, offsets) in zip(levels, grid.rings, strict=True):
-        _interpolate(level, points, frames, offsets, *zoom, step, first, out)
-        first += len(offsets)
+    ends = [grid.n_cells] if len(levels) == 1 else grid.ring_ends
+    for (level, step), first, end in zip(levels, [0, *ends], ends, strict=False):
+        _interpolate(level, points, frames, grid.offsets[first:end], *zoom, step, first, out)
     return out
 
 
@@ -116,37 +122,74 @@ def _interpolate(
     out: np.ndarray,
 ) -> None:
     """Write bilinear samples of a level to ``out``; outside the map it is zero."""
-    height, width, channels = level.shape
-    values, results, whole = level.ravel(), out.ravel(), channels // 8 * 8
-    for point in range(len(points)):
-        for cell in range(len(offsets)):
-            centre = points[point] + frames[point] * offsets[cell]
-            left, right, a, b = _neighbours(((centre.real + 0.5) * zoom_x - 0.5) / step, width)
-            top, bottom, c, d = _neighbours(((centre.imag + 0.5) * zoom_y - 0.5) / step, height)
-            left, right = left * channels, right * channels
-            top, bottom = top * width * channels, bottom * width * channels
-            at = (point * out.shape[1] + first + cell) * channels
-            for k in range(0, whole, 8):
-                upper = load8(values, top + left + k) * a + load8(values, top + right + k) * b
-                lower = load8(values, bottom + left + k) * a + load8(values, bottom + right + k) * b
-                store8(results, at + k, upper * c + lower * d)
-            for k in range(whole, channels):
-                above = values[top + left + k] * a + values[top + right + k] * b
-                below = values[bottom + left + k] * a + values[bottom + right + k] * b
-                results[at + k] = above * c + below * d
-
-
-@compiled
-def _neighbours(position: float, size: int) -> tuple[int, int, np.float32, np.float32]:
-    """Return the indices on both sides of a position, and their weights."""
-    low = int(np.floor(position))
-    part = np.float32(position - low)
-    return (
-        min(max(low, 0), size - 1),
-        min(max(low + 1, 0), size - 1),
-        np.float32(1) - part if 0 <= low < size else np.float32(0),
-        part if -1 <= low < size - 1 else np.float32(0),
+    (height, width, channels), n_cells = level.shape, len(offsets)
+    values, results = level.ravel(), out.ravel()
+    # The neighbours and weights of a batch of points are found first, in loops that vectorise.
+    along = np.zeros((2, _BATCH * n_cells), np.float32)
+    starts = np.empty((2, _BATCH * n_cells), np.uint32)
+    weights = np.empty((4, _BATCH * n_cells), np.float32)
+    right, below = np.uint64(channels * (width > 1)), np.uint64(width * channels * (height > 1))
+    whole, offsets_x, offsets_y = (
+        np.uint64(channels // 8 * 8),
+        offsets.real.copy(),
+        offsets.imag.copy(),
     )
+    for begin in range(0, len(points), _BATCH):
+        count = min(_BATCH, len(points) - begin)
+        for i in range(count):
+            point, frame = points[begin + i], frames[begin + i]
+            xs, ys = along[0, i * n_cells :], along[1, i * n_cells :]
+            for cell in range(n_cells):
+                xs[cell] = point.real + frame.real * offsets_x[cell] - frame.imag * offsets_y[cell]
+                ys[cell] = point.imag + frame.imag * offsets_x[cell] + frame.real * offsets_y[cell]
+        _neighbours(along[0], zoom_x, step, width, channels, starts[0], weights[0], weights[1])
+        _neighbours(
+            along[1], zoom_y, step, height, width * channels, starts[1], weights[2], weights[3]
+        )
+        for i in range(count):
+            for cell in range(n_cells):
+                j = np.uint64(i * n_cells + cell)
+                a, b, c, d = weights[0, j], weights[1, j], weights[2, j], weights[3, j]
+                at = np.uint64(starts[0, j] + starts[1, j])
+                to = np.uint64(((begin + i) * out.shape[1] + first + cell) * channels)
+                k = np.uint64(0)
+                while k < whole:
+                    upper = load8(values, at + k) * a + load8(values, at + right + k) * b
+                    lower = (
+                        load8(values, at + below + k) * a
+                        + load8(values, at + below + right + k) * b
+                    )
+                    store8(results, to + k, upper * c + lower * d)
+                    k += np.uint64(8)
+                while k < np.uint64(channels):
+                    top = values[at + k] * a + values[at + right + k] * b
+                    bottom = values[at + below + k] * a + values[at + below + right + k] * b
+                    results[to + k] = top * c + bottom * d
+                    k += np.uint64(1)
+
+
+@vectorised
+def _neighbours(
+    coordinates: np.ndarray,
+    zoom: float,
+    step: int,
+    size: int,
+    stride: int,
+    starts: np.ndarray,
+    first: np.ndarray,
+    second: np.ndarray,
+) -> None:
+    """Write where the two neighbours along one axis start, inside the map, and their weights."""
+    scale, shift = np.float32(zoom / step), np.float32((zoom - 1) / 2 / step)
+    zero, one, last = np.float32(0), np.float32(1), np.float32(max(size - 2, 0))
+    has_second = np.float32(size > 1)
+    for i in range(len(coordinates)):
+        position = coordinates[i] * scale + shift
+        low = np.floor(position) if position > zero else zero
+        low = low if low < last else last
+        a, b = one - abs(position - low), one - abs(position - low - one)
+        starts[i] = np.int32(low) * np.int32(stride)
+        first[i], second[i] = a if a > zero else zero, b * has_second if b > zero else zero
 
 
 @vectorised
