@@ -60,6 +60,10 @@ class Encoder(PointEncoder):
             steps = np.repeat(counts - 1, counts) - steps
         return np.repeat(offsets_of(bag.lengths)[:-1], counts) + self.stride * steps, counts
 
+    def match_weights(self, bag: StringBag) -> np.ndarray:
+        """Return how much each point's place on the object lets it count in a match."""
+        return self.point_weights(bag) ** (0 if self.paper else _ALIGNMENT_FOCUS)
+
     def strings(self, bag: StringBag, pose: Pose = UPRIGHT) -> Strings:
         """Return the bag's strings, ready to align."""
         rows, counts = self.aligned_rows(bag, pose)
@@ -69,7 +73,7 @@ class Encoder(PointEncoder):
         # Points that repeat within an image, as along a straight edge, share one vote.
         repeats = np.maximum(vectors @ vectors.T - np.float32(self.threshold), 0).sum(axis=1)
         weights = (np.maximum(repeats / (1 - self.threshold), 1) ** -0.5)[:, None]
-        weights *= self.point_weights(bag)[rows, None] ** _ALIGNMENT_FOCUS
+        weights *= self.match_weights(bag)[rows, None]
         bias = np.full_like(weights, self.threshold**0.5)
         return Strings(np.hstack([vectors, bias]) * weights, counts, np.ones_like(counts))
 

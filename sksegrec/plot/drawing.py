@@ -1,5 +1,6 @@
 """What the displays share: their panels, and how images, regions and strings are drawn."""
 
+from itertools import pairwise
 from typing import Any, Self
 
 import matplotlib.pyplot as plt
@@ -11,6 +12,8 @@ from sklearn.pipeline import Pipeline
 from sksegrec.boundaries.bag import StringBag
 
 COLOURS = ("#ffd60a", "#22d3ee", "#ff5fa2", "#7cf05a", "#ff8c1a", "#b69cff", "#ffffff", "#ff4d4d")
+#: Keeps matplotlib from reading a name as a formula.
+PLAIN_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 _PANEL_INCHES = 2.6
 _MAX_COLUMNS = 4
 
@@ -31,12 +34,18 @@ class Display:
         Display
             This display.
         """
-        self.axes_ = _make_axes(ax, self._n_panels())
+        self.axes_ = _make_axes(ax, *self._layout())
         self.figure_ = self.axes_[0].figure
         for axes in self.axes_:
             axes.set_axis_off()
         self._draw(*self.axes_)
         return self
+
+    def _layout(self) -> tuple[list[int], int, float]:
+        """Return each panel's cell, the number of columns, and a cell's side in inches."""
+        count = self._n_panels()
+        columns = -(-count // -(-count // _MAX_COLUMNS))
+        return list(range(count)), columns, _PANEL_INCHES * (1.6 if count <= 2 else 1)
 
     def _n_panels(self) -> int:
         raise NotImplementedError
@@ -45,15 +54,13 @@ class Display:
         raise NotImplementedError
 
 
-def _make_axes(ax: Any, count: int) -> np.ndarray:
+def _make_axes(ax: Any, cells: list[int], columns: int, inches: float) -> np.ndarray:
+    count, rows = len(cells), max(cells) // columns + 1
     if ax is not None and np.size(ax) == count:
         return np.ravel(ax)
     if np.size(ax) != 1:
         raise ValueError(f"This display needs 1 or {count} axes; got {np.size(ax)}.")
-    rows = -(-count // _MAX_COLUMNS)
-    columns = -(-count // rows)
     if ax is None:
-        inches = _PANEL_INCHES * (1.6 if count <= 2 else 1)
         figure = plt.figure(
             figsize=(inches * columns, inches * rows + 0.3 * (rows + 1)), layout="compressed"
         )
@@ -62,7 +69,7 @@ def _make_axes(ax: Any, count: int) -> np.ndarray:
         ax = np.ravel(ax)[0]
         figure, grid = ax.figure, ax.get_subplotspec().subgridspec(rows, columns)
         ax.remove()
-    return np.array([figure.add_subplot(grid[index]) for index in range(count)])
+    return np.array([figure.add_subplot(grid[cell]) for cell in cells])
 
 
 def find_step(estimator: Any, kind: type, *images: Any) -> tuple[Any, Any]:
@@ -75,21 +82,25 @@ def find_step(estimator: Any, kind: type, *images: Any) -> tuple[Any, Any]:
     raise TypeError(f"This display needs a fitted {kind.__name__}, or a pipeline that has one.")
 
 
+def drawable(text: object) -> str:
+    """Return text without the lone surrogates that a file name may hold."""
+    return str(text).encode(errors="replace").decode()
+
+
 def show(ax: Any, image: np.ndarray, title: str, *, faded: bool = False, **style: Any) -> Any:
     """Draw an image under a title that is plain text. Lines stand out on a faded image."""
     if faded:
         image = (0.55 * image + 0.2 * image.mean(axis=2, keepdims=True)).astype(np.uint8)
     artist = ax.imshow(image, **style)
     ax.set_autoscale_on(False)
-    drawable = title.encode(errors="replace").decode()  # A file name may hold lone surrogates.
-    ax.set_title(drawable, fontsize=10, parse_math=False, usetex=False)
+    ax.set_title(drawable(title), fontsize=10, **PLAIN_TEXT)
     return artist
 
 
-def show_bag(ax: Any, bag: StringBag, title: str) -> None:
-    """Draw a bag's faded image or, if it was saved without one, all its strings."""
+def show_bag(ax: Any, bag: StringBag, title: str, *, faded: bool = True) -> None:
+    """Draw a bag's image or, if it was saved without one, all its strings."""
     if bag.image.size:
-        show(ax, bag.image, title, faded=True)
+        show(ax, bag.image, title, faded=faded)
     else:
         show(ax, np.full((*bag.image.shape[:2], 3), 48, np.uint8), title)
         strings = [string_points(bag, string) for string in range(len(bag.lengths))]
@@ -113,6 +124,18 @@ def string_points(bag: StringBag, string: int) -> np.ndarray:
     """Return a string's points; a closed one ends where it began."""
     points = bag.points[bag.span(string)]
     return np.vstack([points, points[:1]]) if bag.closed[string] else points
+
+
+def matched_stretch(bag: StringBag, string: int, rows: np.ndarray) -> np.ndarray:
+    """Return the string's points from its first match to its last, the skipped ones included."""
+    points = bag.points[bag.span(string)]
+    visited = rows - bag.span(string).start
+    if bag.closed[string]:  # A match may run past the string's arbitrary start.
+        forwards, backwards = np.diff(visited) % len(points), -np.diff(visited) % len(points)
+        steps = forwards if forwards.sum() <= backwards.sum() else -backwards
+        visited = np.cumsum(np.concatenate([visited[:1], steps]))
+    runs = [np.arange(start, end, 1 if end > start else -1) for start, end in pairwise(visited)]
+    return points[np.concatenate([*runs, visited[-1:]]) % len(points)]
 
 
 def draw_line(ax: Any, points: np.ndarray, colour: Any, width: float, **style: Any) -> None:

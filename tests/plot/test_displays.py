@@ -6,7 +6,14 @@ import numpy as np
 import pytest
 from sklearn.pipeline import make_pipeline
 
-from sksegrec import KernelGMMForeground, MRTBuilder, make_boundary_pipeline, make_tree_pipeline
+from sksegrec import (
+    ImageClassifier,
+    KernelGMMForeground,
+    MRTBuilder,
+    explain,
+    make_boundary_pipeline,
+    make_tree_pipeline,
+)
 from sksegrec.boundaries.bag import bag_from_row
 from sksegrec.datasets import make_objects
 from sksegrec.plot import (
@@ -17,7 +24,7 @@ from sksegrec.plot import (
     SegmentationDisplay,
     TreeDisplay,
 )
-from sksegrec.plot.matches import _stretch
+from sksegrec.plot.drawing import matched_stretch
 from tests.persistence.write_fixtures import shrink
 
 X = make_objects(3, n_classes=2, size=48).images[:, :36]
@@ -84,7 +91,7 @@ def test_names_stay_text(strings, trees):
     )
     titles = [ax.get_title() for ax in rendered(display).axes_]
     assert titles[0] == f"Why {y[0]}?"
-    for title, evidence in zip(titles[1:], display.explanation.evidence, strict=True):
+    for title, evidence in zip(titles[1:3], display.explanation.evidence, strict=True):
         assert title.startswith(y[evidence.training_index])
     tree = rendered(TreeDisplay.from_estimator(trees, X[0], label=y[0]))
     assert y[0] in tree.axes_[-1].get_title()
@@ -104,7 +111,7 @@ def test_names_stay_text(strings, trees):
 )
 def test_a_matched_stretch_follows_its_string(closed, matched, drawn):
     bag = replace(bag_from_row(np.arange(8.0)), closed=np.array([closed]))
-    assert _stretch(bag, 0, np.array(matched, dtype=int))[:, 0].tolist() == drawn
+    assert matched_stretch(bag, 0, np.array(matched, dtype=int))[:, 0].tolist() == drawn
 
 
 @pytest.mark.parametrize("structure", ["dag", "forest"])
@@ -118,7 +125,7 @@ def test_a_blank_image_can_be_drawn(strings, trees):
     displays = [kind.from_estimator(strings, BLANK) for kind in kinds]
     displays += [AlignmentDisplay.from_estimator(strings, BLANK, X[0])]
     displays += [TreeDisplay.from_estimator(trees, BLANK)]
-    assert all(ax.images for display in displays for ax in rendered(display).axes_)
+    assert all(ax.images or ax.containers for each in displays for ax in rendered(each).axes_)
 
 
 def test_given_axes_are_used_or_divided(strings):
@@ -135,3 +142,32 @@ def test_given_axes_are_used_or_divided(strings):
 def test_a_missing_step_is_named(trees):
     with pytest.raises(TypeError, match="SegmentationEnsemble"):
         SegmentationDisplay.from_estimator(trees, X[0])
+
+
+def texts(ax):
+    return " ".join(text.get_text() for text in ax.texts)
+
+
+def test_an_explanation_shows_the_image_its_evidence_and_its_cues():
+    model = ImageClassifier().fit(X, y)
+    display = ExplanationDisplay.from_estimator(model, X[0], against=y[1], training_images=X)
+    why, (image, first, *_, places, cues) = display.explanation, rendered(display).axes_
+    np.testing.assert_array_equal(image.images[0].get_array(), X[0])
+    np.testing.assert_array_equal(first.images[0].get_array(), X[why.evidence[0].training_index])
+    assert y[0] in first.get_title() and f"Runner-up: {y[1]}" in texts(image)
+    overlay = places.images[1].get_array()
+    np.testing.assert_array_equal(overlay[..., 0] > overlay[..., 2], why.evidence_map > 0)
+    assert overlay[..., 3].argmax() == np.abs(why.evidence_map).argmax()
+    assert sum(bar.get_width() for bar in cues.patches) == pytest.approx(why.margin)
+    bare = rendered(ExplanationDisplay.from_estimator(model, X[0], label=y[1], n_references=1))
+    assert "training_images" in texts(bare.axes_[1]) and "prefers" in texts(bare.axes_[0])
+
+
+def test_an_outline_is_drawn_only_as_far_as_it_counted():
+    widths = []
+    for pooling_weight in (1, 0.5, 0):
+        model = shrink(make_boundary_pipeline())
+        model.set_params(alignmentkernel__pooling_weight=pooling_weight).fit(X, y)
+        display = rendered(ExplanationDisplay(explain(model, X[0], n_references=1)).plot())
+        widths.append(sum(line.get_linewidth() for line in display.axes_[0].lines))
+    assert 0 == widths[0] < widths[1] < widths[2]
