@@ -194,7 +194,7 @@ class _Inputs:
             batch = step.transform(batch)
         return batch
 
-    def training_image(self, index: int) -> object:
+    def training_image(self, index: int) -> Any:
         images = self.training_images or []
         if index >= len(images):
             raise ValueError(
