@@ -18,6 +18,7 @@ from sksegrec.core import decoding
 from sksegrec.datasets import make_cells
 
 MODELS = {
+    "ImageClassifier": sksegrec.ImageClassifier,
     "boundary": sksegrec.make_boundary_pipeline,
     "tree": sksegrec.make_tree_pipeline,
 }
@@ -51,7 +52,7 @@ def from_files(model, folder, n_cells):
 
 def measure(classify, folder, n_cells):
     """Return the predictions, their seconds and CPU seconds, and the number of files decoded."""
-    model = sksegrec.load_model(folder / "model.skops")
+    model = sksegrec.load_model(folder / "model.sksegrec")
     from_files(model, folder, 2)  # Loads the compiled kernels.
     with patch.object(decoding, "_decode_file", wraps=decoding._decode_file) as decode:
         start = np.array([time.perf_counter(), time.process_time()])
@@ -67,7 +68,7 @@ def main(size=4000, n_cells=2000):
     with TemporaryDirectory() as name:
         truth = write_files(folder := Path(name), size, n_cells)
         for model, make in MODELS.items():
-            sksegrec.save_model(make().fit(samples, training.labels), folder / "model.skops")
+            sksegrec.save_model(make().fit(samples, training.labels), folder / "model.sksegrec")
             for source, classify in {"one field": from_field, "separate files": from_files}.items():
                 result, _, peak = in_fresh_process(measure, classify, folder, n_cells)
                 predicted, seconds, decoded = result

@@ -13,6 +13,11 @@ TWENTY_CLASSES = (
 SIX_CLASSES = ("butterfly", "dolphin", "dragonfly", "elephant", "flamingo", "kangaroo")
 OUTLINED_CLASSES = (*SIX_CLASSES, "anchor", "barrel", "crab", "crayfish")
 BACKGROUND = "BACKGROUND_Google"
+TUNING_FIELDS = (
+    "aerial", "blood_cells", "flowers", "office", "plankton", "seedlings", "textures", "tiles",
+)  # fmt: skip
+CONFIRMING_FIELDS = ("hand_signs", "rubbish", "scenes", "silhouettes", "steel")
+FIELDS = TUNING_FIELDS + CONFIRMING_FIELDS
 
 
 def data_home():
@@ -33,11 +38,21 @@ def caltech4():
     return class_folders(root, sorted(path.name for path in root.iterdir() if path.is_dir()))
 
 
+def field(name):
+    paths = sorted((data_home() / "fields" / name).glob("*/*"))
+    return np.array([str(path) for path in paths]), np.array([path.parent.name for path in paths])
+
+
 def split(labels, seed, n_per_class=25):
-    """Return training indices, ``n_per_class`` of each class, and all the others for testing."""
+    """Return training indices, ``n_per_class`` of each class, and all the others for testing.
+
+    None takes half of each class.
+    """
     rng = np.random.default_rng(seed)
     drawn = [rng.permutation(np.flatnonzero(labels == name)) for name in np.unique(labels)]
-    train = np.sort(np.concatenate([members[:n_per_class] for members in drawn]))
+    train = np.sort(
+        np.concatenate([members[: n_per_class or len(members) // 2] for members in drawn])
+    )
     return train, np.setdiff1d(np.arange(len(labels)), train)
 
 

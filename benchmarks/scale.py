@@ -14,9 +14,13 @@ import numpy as np
 from benchmarks.measuring import in_fresh_process
 from benchmarks.peers import on_all_cores
 from benchmarks.protocols import caltech101
-from sksegrec import make_boundary_pipeline, make_tree_pipeline
+from sksegrec import ImageClassifier, make_boundary_pipeline, make_tree_pipeline
 
-PIPELINES = {"boundary": make_boundary_pipeline, "tree": make_tree_pipeline}
+PIPELINES = {
+    "classifier": ImageClassifier,
+    "boundary": make_boundary_pipeline,
+    "tree": make_tree_pipeline,
+}
 
 
 def write_crop(folder, sources, index):

@@ -12,8 +12,8 @@ from scipy.special import log_softmax
 
 # Priors: on the sum of the slopes; on the logarithms of that and of each slope; on class offsets.
 _USUAL_SLOPE = 10.0
-_COMMON_SPREAD, _OWN_SPREAD, _OFFSET_SPREAD = 1.0, 1.0, 0.4
-_EVENING = 0.5
+_COMMON_SPREAD, _OWN_SPREAD, _OFFSET_SPREAD = 1.0, 1.0, 0.5
+_EVENING = 0.75
 # A cue must beat chance by this many standard errors, or by this share of the best cue's.
 _SIGNIFICANCE, _SHARE_OF_BEST = 3.0, 0.4
 _SMALLEST_SHARE = 0.04

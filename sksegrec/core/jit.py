@@ -1,15 +1,36 @@
 """The one way in which this package compiles a function."""
 
+import sys
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
 import numba
+from numba.core import event
 
 from sksegrec import __version__
 
 # Sums may be reordered and fused so that they vectorise; infinities and NaN keep their meaning.
 _RELAXED_ARITHMETIC = {"reassoc", "contract", "nsz", "arcp"}
+
+
+class _Announcer(event.Listener):
+    """Explains the first wait. Loading a kernel from the cache raises no such event."""
+
+    has_spoken = False
+
+    def on_start(self, started: event.Event) -> None:
+        if not self.has_spoken and started.data["dispatcher"].py_func.__module__.startswith(
+            "sksegrec."
+        ):
+            self.has_spoken = True
+            print("sksegrec is compiling its kernels, once, for this machine.", file=sys.stderr)
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
 
 
 def compiled(function: Callable[..., Any], *, relaxed: bool = False) -> Callable[..., Any]:

@@ -22,14 +22,12 @@ def default_cues() -> list[tuple[str, Cue]]:
     >>> model = ImageClassifier([cue for cue in default_cues() if cue[0] != "colour"])
     """
     few = {"n_centres": 128, "n_components": 44}
+    upright = EdgeCue(
+        "strokes", frame="upright", radii=(7, 18), background_weight=0.15, n_centres=384
+    )
     return [
-        (
-            "upright_outline",
-            EdgeCue(
-                "strokes", frame="upright", radii=(7, 18), background_weight=0.15, n_centres=512
-            ),
-        ),
-        ("layout", EdgeCue(frame="upright", radii=(8, 20, 44), focus=0, n_components=44)),
+        ("upright_outline", upright),
+        ("layout", EdgeCue(frame="upright", radii=(8, 20, 44), focus=0, n_points=500, **few)),
         ("outline", EdgeCue()),
         ("colour_outline", EdgeCue("chroma", n_points=400, **few)),
         ("silhouette", EdgeCue("silhouette", radii=(7, 16, 34), n_points=250, **few)),

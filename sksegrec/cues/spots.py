@@ -21,7 +21,7 @@ _BLOCKS = (8, 4, 2, 1)
 _N_RESPONSES = 7
 #: Each response is summarised by the mean of its top block, and of these top shares of the blocks.
 _TOP_SHARES = np.array([0, 0.004, 0.016, 0.06, 0.25, 0.7])
-_RIM = 0.1
+_RIM = 0.05
 _SPARE_COLUMNS = 7  # The kernel reads eight pixels at a time.
 _FLOOR = 0.05
 _SMALLEST_SPREAD = 0.05

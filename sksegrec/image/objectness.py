@@ -31,7 +31,6 @@ from sksegrec.segmentation.features import blur
 #: What is learned without labels is learned from this many images.
 SAMPLED_IMAGES = 48
 _RAREST_COLOUR = 1e-4
-_WEAKEST_LOG_RATIO = 0.7
 
 Prior = Callable[[np.ndarray], np.ndarray]
 
@@ -109,10 +108,7 @@ class Objectness(RaggedTransformer):
         count = partial(_count_colours, self.loader_.loading_function(), self.prior)
         counts = map_items(count, items, rows=sampled_rows(items), n_jobs=self.n_jobs)
         inside, border = np.mean(list(counts), axis=0) + np.float32(_RAREST_COLOUR)
-        ratios = np.log(inside / border)
-        # A colour that is found on both sides says more about single images than about the set.
-        ratios -= ratios.clip(-_WEAKEST_LOG_RATIO, _WEAKEST_LOG_RATIO)
-        self.colour_log_odds_ = ratios * np.float32(self.colour_weight)
+        self.colour_log_odds_ = np.log(inside / border) * np.float32(self.colour_weight)
         return self
 
     def transform(self, X: Any) -> Ragged[Picture]:
