@@ -32,6 +32,7 @@ __version__: str
 from .classifier.estimator import ImageClassifier as ImageClassifier
 from .cues.brightness import BrightnessCue as BrightnessCue
 from .cues.colour import ColourCue as ColourCue
+from .cues.contour import ContourCue as ContourCue
 from .cues.defaults import default_cues as default_cues
 from .cues.edges import EdgeCue as EdgeCue
 from .cues.patches import PatchCue as PatchCue

@@ -3,6 +3,7 @@
 from sksegrec.cues.base import Cue
 from sksegrec.cues.brightness import BrightnessCue
 from sksegrec.cues.colour import ColourCue
+from sksegrec.cues.contour import ContourCue
 from sksegrec.cues.edges import EdgeCue
 from sksegrec.cues.patches import PatchCue
 from sksegrec.cues.spots import SpotCue
@@ -31,6 +32,7 @@ def default_cues() -> list[tuple[str, Cue]]:
         ("outline", EdgeCue()),
         ("colour_outline", EdgeCue("chroma", n_points=400, **few)),
         ("silhouette", EdgeCue("silhouette", radii=(7, 16, 34), n_points=250, **few)),
+        ("contour", ContourCue()),
         ("pattern", EdgeCue("strokes", radii=(7, 18), focus=0, n_points=900, n_components=64)),
         ("texture", PatchCue()),
         ("surface", PatchCue(focus=4, colour_weight=2)),

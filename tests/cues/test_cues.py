@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.ndimage import gaussian_filter, map_coordinates
 
-from sksegrec import EdgeCue, Objectness, PatchCue, default_cues
+from sksegrec import ContourCue, EdgeCue, Objectness, PatchCue, default_cues
 from sksegrec.cues import patches, spots
 from sksegrec.cues.edges import _strongest_in_cells
 from sksegrec.cues.points import Embedding
@@ -35,7 +35,7 @@ def test_places_sum_to_the_score(name, cue, views):
 @pytest.mark.parametrize(
     "cue",
     [EdgeCue(edges, n_centres=32) for edges in ("gradient", "strokes", "chroma", "silhouette")]
-    + [PatchCue(n_centres=32), EdgeCue(frame="upright", n_centres=32)],
+    + [PatchCue(n_centres=32), ContourCue(n_centres=8), EdgeCue(frame="upright", n_centres=32)],
 )
 def test_only_the_upright_frame_sees_a_turn_or_a_mirror(cue, scenes):
     images = list(scenes.images[::3][:8])
