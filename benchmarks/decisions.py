@@ -52,7 +52,7 @@ def occlusion_map(model, image, label):
     return cv2.resize(falls, image.shape[1::-1])
 
 
-def erasing(n_images=60):
+def erasing(n_images=100):
     """The fall of the predicted class's margin when a tenth of a test image is inpainted."""
     print("| Set | Evidence | Centre | Random | Occlusion | Evidence / centre |")
     sets = {"twenty": (*caltech101(), 25)} | {

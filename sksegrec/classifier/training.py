@@ -108,6 +108,7 @@ def train_experts(
             sums[name] = [a + b / len(all_blocks) for a, b in zip(before, parts, strict=True)]
         del features, kernels
     experts = {name: Expert.of(*sums[name], fit[2]) for name, fit in zip(sums, fits, strict=True)}
+    groups = join_groups(groups, examples.groups) if examples.groups.any() else groups
     return Trained(experts, scores, distances, weights, groups, all_blocks[0])
 
 

@@ -19,6 +19,8 @@ _N_LEVELS = 4
 _HALF = (0.5, 0.5)
 _UNMUTED = (-1, 1.0)
 _TILT = np.radians(16)
+#: A descriptor is drawn with this share of its mean radius as sigma.
+_REACH = 0.65
 _PROBE = PolarGrid((10.0,), n_angles=4, centre=1.0)
 _BIN_ANGLES = np.exp(2j * np.pi * np.arange(ORIENTATIONS) / ORIENTATIONS).astype(np.complex64)
 
@@ -150,7 +152,7 @@ class EdgeCue(PointCue):
         period = 2 * np.pi if self.edges == "silhouette" else np.pi
         turn_and_sharpen(cells, angles * (ORIENTATIONS / period), 1.0)
         places = (points.view(np.float32).reshape(-1, 2) + 0.5) / (width, height)
-        spreads = np.full(len(points), sum(self.radii) / len(self.radii) / 2 / self.size)
+        spreads = np.full(len(points), _REACH * sum(self.radii) / len(self.radii) / self.size)
         descriptors = cells.reshape(len(points), -1)
         return Points(descriptors, weights, positions.astype(np.float32), places, spreads)
 

@@ -32,7 +32,7 @@ class PatchCue(PointCue):
     focus : float, default=0
         Patches are drawn by their objectness to this power; 0 takes the whole frame.
     colour_weight : float, default=0
-        How much a patch's mean colour and lightness count, beside the pattern within it.
+        How much a patch's colours and its mean lightness count; 0 sees its grey pattern alone.
     n_points : int, default=1200
         Patches an image.
     n_centres : int, default=128
@@ -187,8 +187,8 @@ def _normalise(
         for k in range(n_cells):
             row[k] = cells[i, k, 0] - lightness
         for k in range(n_tints):
-            row[n_cells + 2 * k] = 2 * (tints[i, k, 0] - a)
-            row[n_cells + 2 * k + 1] = 2 * (tints[i, k, 1] - b)
+            row[n_cells + 2 * k] = colour_weight * (tints[i, k, 0] - a)
+            row[n_cells + 2 * k + 1] = colour_weight * (tints[i, k, 1] - b)
         for k in range(width):
             square += row[k] * row[k]
         gain = np.float32(1 / np.sqrt(square / width + _NOISE_LEVEL**2))

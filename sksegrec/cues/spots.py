@@ -100,12 +100,17 @@ class SpotCue(Cue):
         A mark that is weaker than usual is missing everywhere, so that evidence is spread evenly.
         """
         peaks = _peaks(channel_view(view, self.channel), self.against, self.size)
-        features = self.describe(view).reshape(2, len(peaks), len(_TOP_SHARES))
-        amounts = features * direction.reshape(features.shape)
-        present = np.where(features > 0, amounts, 0)
+        # Strengths are relative, so a mark lowers all the others. Those changes are its own too.
+        changes, pulls = self._strengths(view) - self.mean_, direction / self.scale_
+        changes = (changes - np.median(changes)).reshape(2, len(peaks), len(_TOP_SHARES))
+        amounts = changes * (pulls - pulls.mean()).reshape(changes.shape)
+        present = np.where(changes > 0, amounts, 0)
         sums = np.full(peaks.shape[1:], (amounts.sum() - present.sum() + offset) / peaks[0].size)
         for (values, region), own in zip(_regions(peaks), present, strict=True):
-            by_rank = own @ _top_means(values.shape[1]).T
+            # Of the blocks that a feature averages, those that stand out earn its evidence.
+            ranked, means = np.sort(values), _top_means(values.shape[1])
+            excess = (ranked - ranked[:, ranked.shape[1] // 2, None]).clip(0) ** 2 + 1e-12
+            by_rank = excess * ((own / (excess @ means)) @ means.T)
             by_block = np.bincount(np.argsort(values).ravel(), by_rank.ravel())
             sums[region] += by_block.reshape(sums[region].shape)
         return [Places(pixel_centres(sums.shape), sums.ravel(), 0.7 * sums.size**-0.5)]
