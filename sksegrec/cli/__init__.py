@@ -5,6 +5,7 @@ import gc
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
@@ -13,7 +14,15 @@ from sksegrec.cli.text import note
 
 __all__ = ["main"]
 
-_PRESETS = ("default", "rotation_invariant", "paper_direct", "paper_combined", "tree", "tree_paper")
+_PRESETS = (
+    "default",
+    "boundary",
+    "rotation_invariant",
+    "paper_direct",
+    "paper_combined",
+    "tree",
+    "tree_paper",
+)
 _STACKS = ("refuse", "max", "mean", "channels", "first_page")
 _SEGMENTERS = ("otsu", "otsu_watershed")
 _LAST_CHANNELS = ("auto", "alpha", "data")
@@ -93,7 +102,7 @@ def _parser() -> argparse.ArgumentParser:
     fit.add_argument(
         "--include-images",
         action="store_true",
-        help="keep small copies of the training images in the model, for its explanations",
+        help="keep small copies of the training images in a boundary preset's model",
     )
 
     predict = add_command("predict", "Classify images with a saved model, as CSV.")
@@ -102,12 +111,25 @@ def _parser() -> argparse.ArgumentParser:
     predict.add_argument(
         "-o", "--output", type=_new_file, metavar="FILE", help="the CSV (default: standard output)"
     )
+    predict.add_argument(
+        "--probabilities", action="store_true", help="add a column for each class's probability"
+    )
+    predict.add_argument(
+        "--threshold",
+        type=_probability,
+        metavar="P",
+        help="leave the label empty if its probability is under P, or the image is unknown",
+    )
     predict.add_argument("--masks", type=_path, metavar="FOLDER", help="write object masks here")
     _add_object_options(predict)
 
     for command in (evaluate, fit):
         command.add_argument(
-            "--preset", choices=_PRESETS, default="default", metavar="NAME", help="%(choices)s"
+            "--preset",
+            choices=_PRESETS,
+            default="default",
+            metavar="NAME",
+            help="%(choices)s (the default is ImageClassifier)",
         )
         command.add_argument("--seed", type=int, default=0, help="random seed (default: 0)")
         _add_reading_options(command)
@@ -174,6 +196,13 @@ def _stack(text: str) -> str | int:
     if text not in _STACKS and not text.isdecimal():
         raise argparse.ArgumentTypeError(f"{text!r} is neither a number nor one of {_STACKS}")
     return text if text in _STACKS else int(text)
+
+
+def _probability(text: str) -> float:
+    with suppress(ValueError):
+        if 0 <= (value := float(text)) <= 1:
+            return value
+    raise argparse.ArgumentTypeError(f"{text!r} is not a probability from 0 to 1, such as 0.9")
 
 
 def _path(text: str) -> Path:

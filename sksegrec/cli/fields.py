@@ -7,9 +7,8 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from sklearn.base import BaseEstimator
 
-from sksegrec.cli.decisions import Input, decide
+from sksegrec.cli.decisions import Decider, Input
 from sksegrec.cli.pictures import write_picture
 from sksegrec.cli.text import Row, note
 from sksegrec.datasets import list_image_files
@@ -64,23 +63,25 @@ def _in_the_same_sub_folder(relative: Path, image: Path) -> bool:
 
 
 def classify_objects(
-    steps: list[BaseEstimator],
+    decider: Decider,
     painted_files: dict[str, Path] | None,
     options: Namespace,
     batch: list[Input],
 ) -> list[Row]:
     """Return a row for each object of one field, and perhaps paint the field."""
     (field,) = batch
-    own = {name: value for name, value in steps[0].get_params().items() if name in _SETTINGS}
+    parameters = decider.steps[0].get_params()
+    own = {name: value for name, value in parameters.items() if name in _SETTINGS}
     given = {name: value for name in _SETTINGS if (value := getattr(options, name)) is not None}
     label_image = None if options.segmenter else field.item[1]
     objects = extract_objects(field.file, label_image, segmenter=options.segmenter, **own | given)
-    decisions = decide(steps, objects.samples) if len(objects) else []
+    decisions = decider.decide(objects.samples) if len(objects) else []
     if not decisions:
         note(f"Found no objects in {field.name!r}.")
     if painted_files:
-        classes = steps[-1].classes_
-        painted = objects.paint(np.array([row["label"] for row in decisions]), classes=classes)
+        classes = [*decider.classes, *([] if decider.threshold is None else [None])]
+        codes = np.array([classes.index(row["label"]) for row in decisions], int)
+        painted = objects.paint(codes, classes=range(len(classes)))
         write_picture(_coloured(painted), field.file, painted_files[field.file])
     table = objects.table.drop(columns="field").rename(columns={"label": "object"})
     return [

@@ -15,9 +15,13 @@ _READING = ("intensity", "last_channel", "stack")
 
 def make_model(options: Namespace) -> BaseEstimator:
     """Return the unfitted preset: a pipeline, or any classifier that takes images."""
+    if options.preset == "default":
+        return sksegrec.ImageClassifier()
     if options.preset in TREE_PRESETS:
         return sksegrec.make_tree_pipeline(TREE_PRESETS[options.preset])
-    return sksegrec.make_boundary_pipeline(options.preset)
+    return sksegrec.make_boundary_pipeline(
+        "default" if options.preset == "boundary" else options.preset
+    )
 
 
 def configured(model: BaseEstimator, options: Namespace) -> BaseEstimator:
@@ -33,12 +37,16 @@ def reading_settings(options: Namespace) -> dict[str, str]:
 
 def with_mask_maker(model: BaseEstimator, background: str | None) -> BaseEstimator:
     """Return a model that can also make masks."""
-    steps = steps_of(model)
-    if not any(hasattr(step, "predict_mask") for step in steps):
-        if not any(isinstance(step, sksegrec.BoundaryStringExtractor) for step in steps):
-            raise ValueError("--masks needs a boundary preset, not a tree preset.")
+    if not any(hasattr(step, "predict_mask") for step in steps_of(model)):
+        if not is_boundary_pipeline(model):
+            raise ValueError("--masks needs the default or a boundary preset, not a tree preset.")
         model.steps.insert(2, ("kernelgmmforeground", sksegrec.KernelGMMForeground()))
     return set_everywhere(model, background_label=background)
+
+
+def is_boundary_pipeline(model: BaseEstimator) -> bool:
+    """Tell whether a model works on boundary strings."""
+    return any(isinstance(step, sksegrec.BoundaryStringExtractor) for step in steps_of(model))
 
 
 def steps_of(model: BaseEstimator) -> list[BaseEstimator]:
@@ -54,6 +62,17 @@ def fit_with_groups(
     if groups is not None and any(has_fit_parameter(step, "groups") for step in steps_of(model)):
         return model.fit(X, y, groups=groups)
     return model.fit(X, y)
+
+
+def probabilities_and_unknown(
+    model: BaseEstimator, X: object
+) -> tuple[np.ndarray, list[bool | None]]:
+    """Return the probabilities, and whether each sample is of no class, if the model can tell."""
+    if hasattr(model, "predict_proba_and_known"):
+        table, known = model.predict_proba_and_known(X)
+        return table, (~known).tolist()
+    table = model.predict_proba(X)
+    return table, [None] * len(table)
 
 
 def set_everywhere(model: BaseEstimator, **values: object) -> BaseEstimator:

@@ -10,7 +10,7 @@ from pathlib import Path
 from sklearn.base import BaseEstimator, is_classifier
 from tqdm import tqdm
 
-from sksegrec.cli.decisions import Input, classify_images
+from sksegrec.cli.decisions import Decider, Input, classify_images
 from sksegrec.cli.models import set_everywhere, steps_of
 from sksegrec.cli.outputs import check_outputs
 from sksegrec.cli.pictures import check_picture_files, mirrored_files
@@ -39,12 +39,12 @@ def predict(options: Namespace) -> None:
         raise ValueError(f"Found no images in {options.images}.")
     inputs = [options.model, *options.images, *(image.item for image in images)]
     check_outputs([options.output], inputs)
-    steps = _load_steps(options)
+    decider = Decider(_load_steps(options), options.threshold, options.probabilities)
     pictures = _picture_files(images, inputs, options)
     if by_object:
-        work, size = partial(fields.classify_objects, steps, pictures, options), 1
+        work, size = partial(fields.classify_objects, decider, pictures, options), 1
     else:
-        work, size = partial(classify_images, steps, pictures), _BATCH
+        work, size = partial(classify_images, decider, pictures), _BATCH
 
     rows: list[Row] = []
     with tqdm(
@@ -57,15 +57,25 @@ def predict(options: Namespace) -> None:
         raise ValueError("None of the images could be read.")
 
     columns = ["path", *(["object"] if by_object else []), "label", "probability"]
-    columns += [name for row in rows for name in row if name != "error"]
-    content = as_csv(dict.fromkeys([*columns, "error"]), rows)
+    last = dict.fromkeys(["error", *decider.last_columns])
+    columns += [name for row in rows for name in row if name not in last]
+    content = as_csv(dict.fromkeys(columns) | last, rows)
     if options.output:
         write_atomically(options.output, content)
     else:
         to_standard_output(content)
+    _note_doubts([row for row in rows if "error" not in row], options.threshold)
     if options.paint:
-        key = ", ".join(f"{n} is {name}" for n, name in enumerate(steps[-1].classes_, 1))
+        names = [*decider.classes, *([] if options.threshold is None else ["left without a label"])]
+        key = ", ".join(f"{n} is {name}" for n, name in enumerate(names, 1))
         note(f"Painted {options.paint}: {key}.")
+
+
+def _note_doubts(rows: list[Row], threshold: float | None) -> None:
+    if n_unknown := sum(bool(row.get("unknown")) for row in rows):
+        note(f"Unknown, as they are unlike the training images: {n_unknown} of {len(rows)}.")
+    if threshold is not None:
+        note(f"Left without a label: {sum(row['label'] is None for row in rows)} of {len(rows)}.")
 
 
 def _check_options(options: Namespace, by_object: bool) -> None:
@@ -94,6 +104,9 @@ def _load_steps(options: Namespace) -> list[BaseEstimator]:
     steps = steps_of(set_everywhere(getattr(model, "best_estimator_", model), n_jobs=options.jobs))
     if options.masks and not any(hasattr(step, "predict_mask") for step in steps):
         raise ValueError("This model cannot make masks. Train it with sksegrec fit --masks.")
+    needs_probabilities = options.probabilities or options.threshold is not None
+    if needs_probabilities and not hasattr(steps[-1], "predict_proba"):
+        raise ValueError("This model gives no probabilities, for --probabilities or --threshold.")
     return steps
 
 

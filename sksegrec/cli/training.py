@@ -4,17 +4,21 @@ from argparse import Namespace
 
 import numpy as np
 
-from sksegrec.cli.evaluation import Evaluation, cross_validate, summary
+from sksegrec.cli.evaluation import cross_validate
 from sksegrec.cli.models import (
     configured,
     fit_with_groups,
+    is_boundary_pipeline,
     make_model,
+    reading_settings,
     set_everywhere,
     with_mask_maker,
 )
 from sksegrec.cli.outputs import check_outputs
 from sksegrec.cli.reading import Samples, on_readable_images, read_samples
+from sksegrec.cli.results import Evaluation
 from sksegrec.cli.text import note, printable, to_standard_output
+from sksegrec.core.images import ImageReader
 from sksegrec.core.writing import write_atomically
 from sksegrec.datasets import make_objects
 from sksegrec.persistence import save_model
@@ -33,15 +37,17 @@ def evaluate(options: Namespace) -> None:
     result, skipped = on_readable_images(validate, samples, options)
     heading = f"{options.source or 'embedded synthetic scenes'}, preset {options.preset}"
     try:
-        to_standard_output("".join(f"{printable(line)}\n" for line in [heading, *summary(result)]))
+        lines = [heading, *result.summary()]
+        to_standard_output("".join(f"{printable(line)}\n" for line in lines))
     finally:
         if options.predictions:
             write_atomically(options.predictions, result.table())
             note(f"Wrote {options.predictions}")
         if options.report:
-            from sksegrec.cli.report import render  # It loads matplotlib.
+            from sksegrec.cli.report.page import render  # It loads matplotlib.
 
-            page = render(result, heading, skipped, options.stack)
+            reader = ImageReader.fit(list(result.samples.images), **reading_settings(options))
+            page = render(result, heading, skipped, reader)
             write_atomically(options.report, page.encode())
             note(f"Wrote {options.report}")
 
@@ -56,6 +62,8 @@ def fit(options: Namespace) -> None:
     if options.background is not None and not options.masks:
         raise ValueError("--background needs --masks.")
     model = make_model(options)
+    if options.include_images and not is_boundary_pipeline(model):
+        raise ValueError("--include-images needs a boundary preset: the others keep no pictures.")
     model = with_mask_maker(model, options.background) if options.masks else model
     set_everywhere(configured(model, options), verbose=int(options.progress))
     samples = read_samples(options)

@@ -146,12 +146,12 @@ def _verdict(why: Explanation) -> list[str]:
         return [f"Best other class: {why.runner_up}"]
     rival = "Runner-up" if why.probability >= why.runner_up_probability else "The model prefers"
     return [
-        f"Probability {_percent(why.probability)}",
-        f"{rival}: {why.runner_up}, {_percent(why.runner_up_probability)}",
+        f"Probability {percent(why.probability)}",
+        f"{rival}: {why.runner_up}, {percent(why.runner_up_probability)}",
     ]
 
 
-def _percent(probability: float) -> str:
+def percent(probability: float) -> str:
     """Never round a probability to a certainty."""
     if 0.01 <= probability <= 0.99:
         return f"{probability:.0%}"

@@ -1,4 +1,5 @@
 import csv
+from html.parser import HTMLParser
 
 import pytest
 from PIL import Image
@@ -24,6 +25,19 @@ def photos(tmp_path):
         save(image[:40], folder / CLASSES[index // 4] / f"{index % 4}.png")
     (folder / CLASSES[0] / "<b>broken.jpg").write_bytes(b"not an image")
     return folder
+
+
+class Page(HTMLParser):
+    def __init__(self, source):
+        super().__init__()
+        self.texts, self.sources = [], []
+        self.feed(source)
+
+    def handle_starttag(self, tag, attributes):
+        self.sources += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.texts.append(data)
 
 
 def save(pixels, path):

@@ -4,35 +4,21 @@ import os
 import shutil
 import subprocess
 import sys
-from html.parser import HTMLParser
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from sksegrec import cli, load_model
+from sksegrec import ImageClassifier, cli, load_model
 from sksegrec.cli import models, prediction, training
 from sksegrec.core import images
 from sksegrec.core.tiff import STACK_OPTIONS
-from sksegrec.datasets import make_objects
+from sksegrec.datasets import load_image_folder, make_objects
 from sksegrec.presets.boundaries import PRESETS
-from tests.cli.conftest import CLASSES, run
+from tests.cli.conftest import CLASSES, Page, run
 
 
-class Page(HTMLParser):
-    def __init__(self, source):
-        super().__init__()
-        self.texts, self.sources = [], []
-        self.feed(source)
-
-    def handle_starttag(self, tag, attributes):
-        self.sources += [value for name, value in attributes if name in ("src", "href")]
-
-    def handle_data(self, data):
-        self.texts.append(data)
-
-
-@pytest.mark.parametrize("preset", [*PRESETS, *models.TREE_PRESETS])
+@pytest.mark.parametrize("preset", cli._PRESETS)
 def test_evaluate_reports_on_an_untidy_folder(preset, photos, tmp_path, capsys):
     report = tmp_path / "report.html"
     assert run("evaluate", photos, "--preset", preset, "--folds", 2, "--report", report) == 0
@@ -67,20 +53,33 @@ def test_the_demo_needs_no_arguments(monkeypatch, capsys):
     assert run("evaluate", "--progress") == 0
     out, err = capsys.readouterr()
     assert "10 images, 5 classes" in out
-    assert "Segmenting" in err
+    assert "Testing" in err
 
 
-def test_a_folder_too_large_to_hold_scores_the_same(photos, monkeypatch, capsys):
-    assert run("evaluate", photos, "--folds", 2) == 0
+@pytest.mark.parametrize("preset", ["default", "boundary"])
+def test_a_folder_too_large_to_hold_scores_the_same(preset, photos, monkeypatch, capsys):
+    assert run("evaluate", photos, "--folds", 2, "--preset", preset) == 0
     held = capsys.readouterr().out
-    monkeypatch.setattr("sksegrec.core.parallel.MAX_HELD_IMAGES", 3)
-    assert run("evaluate", photos, "--folds", 2) == 0
+    for module in ("core.parallel", "classifier.estimator"):
+        monkeypatch.setattr(f"sksegrec.{module}.MAX_HELD_IMAGES", 3)
+    assert run("evaluate", photos, "--folds", 2, "--preset", preset) == 0
     assert capsys.readouterr().out == held
 
 
-def test_fit_then_predict_with_masks(photos, tmp_path, monkeypatch, capsys):
+def test_the_default_is_the_image_classifier_as_python_has_it(photos, tmp_path, monkeypatch):
+    monkeypatch.setattr(training, "make_model", models.make_model)
+    (photos / CLASSES[0] / "<b>broken.jpg").unlink()
+    assert run("fit", photos, "-o", tmp_path / "model") == 0
+    X, y = load_image_folder(photos, return_X_y=True)
+    loaded, expected = load_model(tmp_path / "model"), ImageClassifier().fit(X, y)
+    np.testing.assert_array_equal(loaded.left_out_proba_, expected.left_out_proba_)
+
+
+@pytest.mark.parametrize("preset", ["default", "boundary"])
+def test_fit_then_predict_with_masks(preset, photos, tmp_path, monkeypatch, capsys):
     model, table, masks = tmp_path / "m.skops", tmp_path / "out.csv", tmp_path / "masks"
-    assert run("fit", photos, "-o", model, "--masks", "--background", "only one") == 0
+    options = "--preset", preset, "--masks", "--background", "only one"
+    assert run("fit", photos, "-o", model, *options) == 0
     assert "9 images of 3 classes; 1 unreadable" in capsys.readouterr().err
     monkeypatch.chdir(photos)
     monkeypatch.setattr(prediction, "_BATCH", 3)
@@ -95,8 +94,9 @@ def test_fit_then_predict_with_masks(photos, tmp_path, monkeypatch, capsys):
     assert [row["label"].removeprefix("'") for row in good] == loaded.predict(paths).tolist()
     chances = [float(row["probability"]) for row in good]
     np.testing.assert_allclose(chances, loaded.predict_proba(paths).max(axis=1), atol=1e-4)
-    assert loaded[2].background_label == "only one"
-    for path, mask in zip(paths, loaded[2].predict_mask(loaded[:2].transform(paths)), strict=True):
+    maker, X = (loaded, paths) if preset == "default" else (loaded[2], loaded[:2].transform(paths))
+    assert maker.background_label == "only one"
+    for path, mask in zip(paths, maker.predict_mask(X), strict=True):
         np.testing.assert_array_equal(Image.open(masks / f"{path}.mask.png"), mask)
 
     assert run("predict", model, *CLASSES, "missing.png") == 0
@@ -105,12 +105,13 @@ def test_fit_then_predict_with_masks(photos, tmp_path, monkeypatch, capsys):
 
 def test_errors_are_one_line(photos, tmp_path, capsys):
     model = tmp_path / "m.skops"
-    assert run("fit", photos, "-o", model) == 0
+    assert run("fit", photos, "-o", model, "--preset", "boundary") == 0
     (tmp_path / "empty").mkdir()
     for arguments, message in [
         (["evaluate", photos, "--folds", 1], "at least 2"),
         (["evaluate", photos / CLASSES[1]], "no class folders"),
         (["fit", photos, "-o", model, "--masks", "--preset", "tree"], "boundary preset"),
+        (["fit", photos, "-o", model, "--include-images"], "keep no pictures"),
         (["fit", photos, "-o", model, "--background", "x"], "needs --masks"),
         (["predict", model, photos, "--masks", tmp_path], "cannot make masks"),
         (["predict", model, tmp_path / "empty"], "no images"),
@@ -127,7 +128,7 @@ def test_errors_are_one_line(photos, tmp_path, capsys):
 
 
 def test_every_preset_is_offered():
-    assert set(cli._PRESETS) == {*PRESETS, *models.TREE_PRESETS}
+    assert set(cli._PRESETS) == {"boundary", *PRESETS, *models.TREE_PRESETS}
     assert cli._STACKS == STACK_OPTIONS
 
 
@@ -144,21 +145,24 @@ def test_import_and_help_load_nothing_heavy():
     assert done.stdout.splitlines()[-1] == b"set()"
 
 
-def test_boundary_models_are_saved_and_used_without_torch(photos, tmp_path):
+def test_models_are_saved_and_used_without_torch(photos, tmp_path):
     script = """if True:
         import sys
         from sksegrec.cli import main
         folder, model = sys.argv[1:]
-        assert main(["fit", folder, "-o", model]) == main(["predict", model, folder]) == 0
+        for preset in ("default", "boundary"):
+            assert main(["fit", folder, "-o", model, "--preset", preset]) == 0
+            assert main(["predict", model, folder]) == 0
         assert "torch" not in sys.modules
     """
     subprocess.run([sys.executable, "-c", script, photos, tmp_path / "m.skops"], check=True)
 
 
-def test_a_clean_folder_is_decoded_once(photos, tmp_path, monkeypatch):
+@pytest.mark.parametrize("preset", ["default", "boundary"])
+def test_a_clean_folder_is_decoded_once(preset, photos, tmp_path, monkeypatch):
     (photos / CLASSES[0] / "<b>broken.jpg").unlink()
     decoded, decode = [], images.decode
     monkeypatch.setattr(images, "decode", lambda *a, **k: decoded.append(a[0]) or decode(*a, **k))
-    assert run("fit", photos, "-o", tmp_path / "m.skops") == 0
+    assert run("fit", photos, "-o", tmp_path / "m.skops", "--preset", preset) == 0
     # The reader first looks at a few, to see that they are photographs.
     assert sum(map(images.is_path, decoded)) == 9 + images._ENOUGH_PHOTOGRAPHS

@@ -3,7 +3,7 @@ import pytest
 import tifffile
 from PIL import Image
 
-from sksegrec import extract_objects, make_boundary_pipeline, save_model
+from sksegrec import ImageClassifier, extract_objects, make_boundary_pipeline, save_model
 from sksegrec.cli import _SEGMENTERS
 from sksegrec.datasets import make_cells
 from sksegrec.objects.finding import OBJECT_SEGMENTERS
@@ -14,9 +14,9 @@ CELLS = make_cells(2, n_cells=6)
 OBJECTS = extract_objects(CELLS.images, CELLS.label_images)
 
 
-@pytest.fixture(scope="module")
-def model():
-    return shrink(make_boundary_pipeline()).fit(OBJECTS.samples, CELLS.labels)
+@pytest.fixture(scope="module", params=[ImageClassifier, make_boundary_pipeline])
+def model(request):
+    return shrink(request.param()).fit(OBJECTS.samples, CELLS.labels)
 
 
 @pytest.fixture(autouse=True)
@@ -56,6 +56,23 @@ def test_rows_and_pictures_are_those_of_python(pattern, options, model, tmp_path
     painted = OBJECTS.paint(expected["prediction"], classes=model.classes_, field=1)
     np.testing.assert_array_equal(Image.open("painted/1.tif.classes.png"), painted)
     assert f"1 is {model.classes_[0]}, 2 is" in capsys.readouterr().err
+
+
+def test_objects_left_without_a_label_are_painted_apart(model, tmp_path, capsys):
+    write_labels(tmp_path, "labels/{}.png")
+    chances = OBJECTS.predict(model)["probability"].round(4)
+    options = "--threshold", chances[:6].max(), "--probabilities", "--paint", "painted"
+    assert run("predict", "model", "fields", "--label-images", "labels", *options, "-o", "o") == 0
+    rows, painted = rows_of(tmp_path / "o")[:6], np.array(Image.open("painted/0.tif.classes.png"))
+    first = ["path", "object", "label", "probability", *OBJECTS.table.columns[2:], "error"]
+    last = ["unknown", "guess", *(f"probability_{name}" for name in model.classes_)]
+    assert list(rows[0]) == first + last
+    key = [*model.classes_, ""]
+    assert f"{len(key)} is left without a label" in capsys.readouterr().err
+    assert 0 < sum(not row["label"] for row in rows) < 6
+    for row in rows:
+        values = painted[CELLS.label_images[0] == int(row["object"])]
+        assert set(values) == {1 + key.index(row["label"])}
 
 
 def test_a_segmenter_an_empty_field_and_a_bad_one(tmp_path, capsys):

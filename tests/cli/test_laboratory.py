@@ -7,8 +7,9 @@ import pytest
 import tifffile
 from PIL import Image
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import adjusted_rand_score
 
-from sksegrec import KernelDiscriminant, load_image
+from sksegrec import KernelDiscriminant, load_image, load_model
 from sksegrec.cli import training
 from sksegrec.cli.models import set_everywhere
 from sksegrec.datasets import make_objects
@@ -61,7 +62,13 @@ def test_groups_stay_in_one_fold_and_predictions_add_up_to_the_score(table, caps
     assert all(0.5 <= float(row["probability"]) <= 1 for row in rows)
 
 
-def test_fit_tells_the_classifier_the_groups(table, monkeypatch):
+def test_fit_leaves_each_group_out_together(table):
+    assert run("fit", table, *COLUMNS, "-o", table.with_name("model")) == 0
+    groups = load_model(table.with_name("model")).groups_
+    assert adjusted_rand_score(groups, np.arange(12) // 4) == 1
+
+
+def test_fit_tells_a_pipeline_the_groups(table, monkeypatch):
     told, fit = [], KernelDiscriminant.fit
 
     def spy(self, X, y, groups=None):
@@ -69,11 +76,11 @@ def test_fit_tells_the_classifier_the_groups(table, monkeypatch):
         return fit(self, X, y, groups=groups)
 
     monkeypatch.setattr(KernelDiscriminant, "fit", spy)
-    assert run("fit", table, *COLUMNS, "-o", table.with_name("model")) == 0
+    assert run("fit", table, *COLUMNS, "--preset", "boundary", "-o", table.with_name("model")) == 0
     assert told[0].tolist() == ["m0"] * 4 + ["m1"] * 4 + ["m2"] * 4
 
 
-@pytest.mark.parametrize("preset", ["default", "tree"])
+@pytest.mark.parametrize("preset", ["default", "boundary", "tree"])
 def test_masks_are_used_to_fit_and_to_predict(preset, table, capsys):
     model, out = table.with_name("model"), table.with_name("out.csv")
     save(np.ones((5, 5), bool), table.with_name("masks") / "3.png")
@@ -96,7 +103,7 @@ def write_cells(folder, axes):
         tifffile.imwrite(path, planes.astype(np.uint16), imagej=True, metadata=metadata)
 
 
-@pytest.mark.parametrize("preset", ["default", "tree"])
+@pytest.mark.parametrize("preset", ["default", "boundary", "tree"])
 @pytest.mark.parametrize("n_channels", [1, 5])
 def test_a_microscopes_files(preset, n_channels, tmp_path, monkeypatch, capsys):
     def make_model(options):  # A readout of 32 nodes is too narrow for five channels.
@@ -124,11 +131,7 @@ def test_a_z_stack_needs_to_be_told_what_to_do(tmp_path, capsys):
 
 
 class ByColour(ClassifierMixin, BaseEstimator):
-    def __init__(self, memory=None):
-        self.memory = memory
-
     def fit(self, X, y, groups=None):
-        assert self.memory is not None
         assert len(groups) == len(y)
         self.model_ = KernelDiscriminant().fit(self._colours(X), y)
         self.classes_ = self.model_.classes_

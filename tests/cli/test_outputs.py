@@ -47,9 +47,10 @@ def test_no_command_overwrites_an_input_or_a_picture(model, photos, tmp_path, ca
 
 def test_a_new_model_keeps_the_old_ones_permissions_and_holds_pictures_on_request(model, photos):
     photo = photos / CLASSES[1] / "0.png"
+    assert run("fit", photos, "-o", model, "--preset", "boundary") == 0
     assert explain(load_model(model), photo).evidence[0].reference.image.size == 0
     model.chmod(0o600)
-    assert run("fit", photos, "-o", model, "--include-images") == 0
+    assert run("fit", photos, "-o", model, "--preset", "boundary", "--include-images") == 0
     assert explain(load_model(model), photo).evidence[0].reference.image.size > 0
     assert model.stat().st_mode & 0o777 == 0o600
 
