@@ -9,9 +9,10 @@ import pytest
 from distributed import Client, LocalCluster
 from sklearn.model_selection import GridSearchCV
 
-from sksegrec import make_boundary_pipeline
+from sksegrec import ImageClassifier, make_boundary_pipeline
 from sksegrec.core.parallel import map_items
 from sksegrec.datasets import make_objects
+from tests.classifier.samples import small_cues
 
 X, y = make_objects(8, n_classes=2, return_X_y=True)
 
@@ -28,14 +29,25 @@ def fit(model):
 
 
 def search(model):
-    grid = {"kerneldiscriminant__alpha": [0.01, 1.0]}
+    is_classifier = isinstance(model, ImageClassifier)
+    grid = {"outline__focus" if is_classifier else "kerneldiscriminant__alpha": [0.01, 1.0]}
     found = GridSearchCV(model, grid, cv=2, scoring="neg_log_loss", error_score="raise").fit(X, y)
     return found.cv_results_["mean_test_score"]
 
 
+def pipeline(intensity):
+    descriptors = ["gradient", intensity]
+    return make_boundary_pipeline().set_params(boundarystringextractor__descriptors=descriptors)
+
+
+def classifier(intensity):
+    return ImageClassifier(small_cues(), objectness=lambda image: intensity(image) / 255)
+
+
+@pytest.mark.parametrize("make", [pipeline, classifier])
 @pytest.mark.parametrize("job", [fit, search])
 @pytest.mark.parametrize("dies", [False, True])
-def test_results_equal_local_ones(client, tmp_path, job, dies):
+def test_results_equal_local_ones(client, tmp_path, make, job, dies):
     driver = os.getpid()
 
     def intensity(image):
@@ -46,14 +58,19 @@ def test_results_equal_local_ones(client, tmp_path, job, dies):
                 os._exit(1)
         return image.mean(axis=2)
 
-    model = make_boundary_pipeline().set_params(
-        boundarystringextractor__descriptors=["gradient", intensity]
-    )
+    model = make(intensity)
     expected = job(model)
     client.wait_for_workers(2)
     with joblib.parallel_config("dask", n_jobs=-1, scatter=[X, y]):
         np.testing.assert_allclose(job(model), expected, atol=1e-9)
     assert (tmp_path / "ran remotely").exists() and (tmp_path / "died").exists() == dies
+
+
+def test_the_default_cues_run_on_a_cluster(client):
+    expected = fit(ImageClassifier())
+    client.wait_for_workers(2)
+    with joblib.parallel_config("dask", n_jobs=-1):
+        np.testing.assert_allclose(fit(ImageClassifier()), expected, atol=1e-9)
 
 
 def test_references_are_not_sent_with_every_task(client):

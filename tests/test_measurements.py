@@ -1,17 +1,25 @@
-"""Both pipelines on a microscope's images."""
+"""The classifier and both pipelines on a microscope's images."""
 
 import numpy as np
 import pytest
 import tifffile
 from sklearn.model_selection import GridSearchCV
 
-from sksegrec import load_model, make_boundary_pipeline, make_tree_pipeline, save_model
+from sksegrec import (
+    ImageClassifier,
+    load_model,
+    make_boundary_pipeline,
+    make_tree_pipeline,
+    save_model,
+)
 from sksegrec.core.images import ImageReader
 from sksegrec.segmentation import ensemble
 from tests.persistence.write_fixtures import FIXTURES
 
 LABELS = np.arange(44) % 2
-PIPELINES = pytest.mark.parametrize("make", [make_boundary_pipeline, make_tree_pipeline])
+MODELS = pytest.mark.parametrize(
+    "make", [ImageClassifier, make_boundary_pipeline, make_tree_pipeline]
+)
 
 
 def blob(rng, square=False):
@@ -29,6 +37,10 @@ def marker_in_one_channel(rng, label, count):
     return blob(rng)[:, :, None] * levels
 
 
+def reader_of(model):
+    return (model.objectness_.loader_ if isinstance(model, ImageClassifier) else model[0]).reader_
+
+
 def images_of(signal, count):
     rng = np.random.default_rng(0)
     gains = np.exp(rng.uniform(-1.5, 1.5, count))
@@ -37,7 +49,7 @@ def images_of(signal, count):
     return list(((grounds + signals) * gains).astype(np.uint16))
 
 
-@PIPELINES
+@MODELS
 @pytest.mark.parametrize(
     ("signal", "count"),
     [(shape_in_one_channel, 64), (marker_in_one_channel, 64), (marker_in_one_channel, 1)],
@@ -47,7 +59,7 @@ def test_a_class_in_any_channel_or_in_brightness_is_learned(make, signal, count)
     assert make().fit(X[:24], LABELS[:24]).score(X[24:], LABELS[24:]) >= 0.9
 
 
-@PIPELINES
+@MODELS
 def test_a_model_of_two_channel_files_is_saved_with_its_scale(make, tmp_path):
     paths = [tmp_path / f"{index}.tif" for index in range(24)]
     for path, image in zip(paths, images_of(shape_in_one_channel, 2), strict=False):
@@ -56,7 +68,7 @@ def test_a_model_of_two_channel_files_is_saved_with_its_scale(make, tmp_path):
     assert model.score(paths[14:], LABELS[14:24]) >= 0.9
     save_model(model, tmp_path / "model.skops")
     loaded = load_model(tmp_path / "model.skops")
-    assert loaded[0].reader_ == model[0].reader_
+    assert reader_of(loaded) == reader_of(model)
     np.testing.assert_array_equal(loaded.predict_proba(paths[:2]), model.predict_proba(paths[:2]))
     with pytest.raises(ValueError, match=r"Pass \[image\]"):
         model.predict(np.zeros((40, 30)))

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import adjusted_rand_score
 from sklearn.model_selection import GroupKFold, cross_val_score
 
-from sksegrec import extract_objects, make_boundary_pipeline, make_tree_pipeline
+from sksegrec import ImageClassifier, extract_objects, make_boundary_pipeline, make_tree_pipeline
 from sksegrec.core import decoding
 from sksegrec.core.images import ImageReader
 from sksegrec.datasets import make_cells
@@ -32,13 +32,13 @@ def test_rows_samples_and_groups_agree(objects):
         assert_allclose(row["centroid-0"], np.nonzero(inside)[0].mean())
 
 
-@pytest.mark.parametrize("make", [make_boundary_pipeline, make_tree_pipeline])
+@pytest.mark.parametrize("make", [ImageClassifier, make_boundary_pipeline, make_tree_pipeline])
 def test_cells_are_told_apart_by_shape_and_brightness(objects, make):
     options = {"groups": objects.groups, "cv": GroupKFold(2)}
     assert cross_val_score(make(), objects.samples, CELLS.labels, **options).mean() > 0.85
 
 
-@pytest.mark.parametrize("make", [make_boundary_pipeline, make_tree_pipeline])
+@pytest.mark.parametrize("make", [ImageClassifier, make_boundary_pipeline, make_tree_pipeline])
 def test_border_and_one_pixel_objects_and_empty_fields_are_predicted(objects, make):
     model = make().fit(objects.samples[:9], CELLS.labels[:9])
     labels = np.zeros_like(LABELS, np.uint32)

@@ -9,7 +9,10 @@ FILES = sorted([*FIXTURES.glob("*/*.skops"), *FIXTURES.glob("*/*.sksegrec")])
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 @pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")
-def test_a_released_file_opens_whole_and_predicts_as_recorded(path):
+def test_a_released_file_opens_whole_and_predicts_as_recorded(path, monkeypatch):
+    if path.stem == "PretrainedCue":
+        pytest.importorskip("transformers")
+        monkeypatch.chdir(path.parent)
     model = sksegrec.load_model(path)
     assert model.get_params()  # It fails on a parameter that no migration has added.
     with np.load(path.with_suffix(".npz")) as recorded:

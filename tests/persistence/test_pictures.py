@@ -11,7 +11,7 @@ from sklearn.model_selection import GridSearchCV
 from sksegrec import SegmentationEnsemble, explain, load_model, make_boundary_pipeline, save_model
 from sksegrec.datasets import make_objects
 from sksegrec.plot import ExplanationDisplay
-from tests.persistence.write_fixtures import FIXTURES, TINY, shrink, tiny_models
+from tests.persistence.write_fixtures import FIXTURES, TINY, shrink, tiny_models, write_network
 
 X, y = make_objects(4, n_classes=2, size=TINY["size"], return_X_y=True)
 MODELS = {
@@ -39,7 +39,11 @@ def n_pictures_in(path):
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_no_array_of_a_saved_model_holds_pixels(name, tmp_path):
+def test_no_array_of_a_saved_model_holds_pixels(name, tmp_path, monkeypatch):
+    if name == "PretrainedCue":
+        pytest.importorskip("transformers")
+        monkeypatch.chdir(tmp_path)
+        write_network()
     model, path = MODELS[name].fit(X, y), tmp_path / "model"
     save_model(model, path)
     assert n_pictures_in(path) == 0
