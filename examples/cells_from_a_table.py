@@ -13,7 +13,7 @@ from PIL import Image
 from skimage.draw import disk, ellipse
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, cross_val_score
 
-from sksegrec import make_boundary_pipeline
+from sksegrec import ImageClassifier
 from sksegrec.datasets import load_image_table
 
 
@@ -39,12 +39,11 @@ with TemporaryDirectory() as name:
     write_cells(folder := Path(name))
     # In a shell: sksegrec evaluate cells.csv --group-column mouse
     cells = load_image_table(folder / "cells.csv", group_column="mouse")
-    model = make_boundary_pipeline(memory=folder / "cache").set_params(
-        segmentationensemble__size=64
-    )
-    X, y = cells.images, cells.labels
+    model, X, y = ImageClassifier(), cells.images, cells.labels
     mixed = cross_val_score(model, X, y, cv=StratifiedKFold(3, shuffle=True, random_state=0))
-    apart = cross_val_score(model, X, y, groups=cells.groups, cv=StratifiedGroupKFold(3))
+    # The folds keep the mice apart, and so does the model when it weighs its cues.
+    mice = {"groups": cells.groups}
+    apart = cross_val_score(model, X, y, cv=StratifiedGroupKFold(3), params=mice, **mice)
 
 print(f"Accuracy on new cells of the same mice: {mixed.mean():.2f}")
 print(f"Accuracy on new mice: {apart.mean():.2f}")

@@ -1,11 +1,11 @@
 """Classify every cell in a field: learn from labelled fields, then paint a new one."""
 
-from sksegrec import extract_objects, make_boundary_pipeline
+from sksegrec import ImageClassifier, extract_objects
 from sksegrec.datasets import make_cells
 
 cells = make_cells(3, n_cells=15)  # Two channels of 16 bits. File names work too.
 known = extract_objects(cells.images[:2], cells.label_images[:2])
-model = make_boundary_pipeline().fit(known.samples, cells.labels[:30])
+model = ImageClassifier().fit(known.samples, cells.labels[:30])
 
 # The new field has no label image, so a segmenter finds its cells.
 found = extract_objects(cells.images[2], segmenter="otsu")

@@ -10,6 +10,8 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 LEAST = {
     "boundary_pipeline": 0.6,
     "cells_from_a_table": 0.55,
+    "clustering": 0.7,
+    "first_classifier": 0.85,
     "foreground_masks": 0.4,
     "grid_search": 0.65,
     "many_objects": 0.75,
