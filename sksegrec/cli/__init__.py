@@ -95,7 +95,9 @@ def _parser() -> argparse.ArgumentParser:
     fit.add_argument(
         "-o", "--output", type=_new_file, metavar="FILE", required=True, help="the model to write"
     )
-    fit.add_argument("--masks", action="store_true", help="also learn to find the object")
+    fit.add_argument(
+        "--masks", action="store_true", help="learn to make masks; the default always can"
+    )
     fit.add_argument(
         "--background", metavar="CLASS", help="with --masks, the class that shows no object"
     )
