@@ -132,10 +132,10 @@ def _table(
             f"the shape {table.shape}."
         )
     if not (finite := np.isfinite(table).all(axis=1)).all():
-        raise ValueError(f"{_where(items, finite.argmin())}The cue {name!r} gave NaN or infinity.")
+        raise ValueError(f"{_where(items, int(finite.argmin()))}The cue {name!r} gave NaN or infinity.")
     return table
 
 
-def _where(items: Sequence[Item], row: int | np.integer) -> str:
+def _where(items: Sequence[Item], row: int) -> str:
     source = split_item(items[row])[0]
     return f"Image {row} ({source}): " if is_path(source) else f"Image {row}: "

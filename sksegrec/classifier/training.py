@@ -107,7 +107,12 @@ def train_experts(
             before = sums.get(name, [0] * len(parts))
             sums[name] = [a + b / len(all_blocks) for a, b in zip(before, parts, strict=True)]
         del features, kernels
-    experts = {name: Expert.of(*sums[name], fit[2]) for name, fit in zip(sums, fits, strict=True)}
+    experts = {
+        name: Expert.of(class_means, coef, intercept, sketch)
+        for (name, (class_means, coef, intercept)), (*_, sketch) in zip(
+            sums.items(), fits, strict=True
+        )
+    }
     groups = join_groups(groups, examples.groups) if examples.groups.any() else groups
     return Trained(experts, scores, distances, weights, groups, all_blocks[0])
 

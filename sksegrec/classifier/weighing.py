@@ -11,7 +11,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 # Priors: on the sum of the slopes; on the logarithms of that and of each slope; on class offsets.
-_USUAL_SLOPE = 10.0
+_USUAL_SLOPE = 14.0
 _COMMON_SPREAD, _OWN_SPREAD, _OFFSET_SPREAD = 1.0, 1.0, 0.5
 _EVENING, _SHARPENING, _LEAST_ERROR = 0.75, 2.5, 0.01
 # A cue must beat chance by this many standard errors, or by this share of the best cue's.

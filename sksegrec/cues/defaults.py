@@ -1,5 +1,7 @@
 """The cues that `ImageClassifier` weighs unless it is given others."""
 
+from functools import partial
+
 from sksegrec.cues.base import Cue
 from sksegrec.cues.brightness import BrightnessCue
 from sksegrec.cues.colour import ColourCue
@@ -22,16 +24,16 @@ def default_cues() -> list[tuple[str, Cue]]:
     >>> from sksegrec import ImageClassifier, default_cues
     >>> model = ImageClassifier([cue for cue in default_cues() if cue[0] != "colour"])
     """
-    few = {"n_centres": 128, "n_components": 44}
+    small = partial(EdgeCue, n_centres=128, n_components=44)
     upright = EdgeCue(
         "strokes", frame="upright", radii=(7, 18), background_weight=0.15, n_centres=384
     )
     return [
         ("upright_outline", upright),
-        ("layout", EdgeCue(frame="upright", radii=(8, 20, 44), focus=0, n_points=500, **few)),
+        ("layout", small(frame="upright", radii=(8, 20, 44), focus=0, n_points=500)),
         ("outline", EdgeCue()),
-        ("colour_outline", EdgeCue("chroma", n_points=400, **few)),
-        ("silhouette", EdgeCue("silhouette", radii=(7, 16, 34), n_points=250, **few)),
+        ("colour_outline", small("chroma", n_points=400)),
+        ("silhouette", small("silhouette", radii=(7, 16, 34), n_points=250)),
         ("contour", ContourCue()),
         ("pattern", EdgeCue("strokes", radii=(7, 18), focus=0, n_points=900, n_components=64)),
         ("texture", PatchCue()),

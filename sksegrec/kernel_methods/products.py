@@ -23,7 +23,7 @@ def scaled_bytes(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         bits, peak = rows[i].view(np.int32), np.int32(0)
         for k in range(len(bits)):  # Magnitudes sort as their bits do, and integers vectorise.
             peak = max(peak, np.int32(bits[k] & 0x7FFFFFFF))
-        steps[i] = max(np.int32(peak).view(np.float32), 1e-20) / 127
+        steps[i] = np.maximum(np.int32(peak).view(np.float32), 1e-20) / 127
         factor = np.float32(1 / steps[i])
         for k in range(len(bits)):
             codes[i, k] = np.int32(np.rint(rows[i, k] * factor))
