@@ -1,23 +1,26 @@
 """Object masks against drawn outlines and GrabCut; then the recognisers that use the foreground."""
 
 import argparse
+from collections.abc import Sequence
+from functools import cache, partial
+from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from benchmarks.measuring import Scores, timed
 from benchmarks.peers import on_all_cores
-from benchmarks.protocols import BACKGROUND, OUTLINED_CLASSES, caltech101, data_home, split
+from benchmarks.protocols import BACKGROUND, OUTLINED_CLASSES, caltech101, data_home, field, split
 from sksegrec import (
     BoundaryStringExtractor,
     CompositionalClassifier,
+    ImageClassifier,
     KernelGMMForeground,
     SegmentVoteClassifier,
     make_boundary_pipeline,
 )
 from sksegrec.datasets import fetch_caltech101, make_objects
-from sksegrec.recognition.masks import object_mask, string_weights
-from sksegrec.recognition.prototypes import foreground_prior
 
 
 def grab_cut(image):
@@ -29,47 +32,21 @@ def grab_cut(image):
     return mask % 2 == 1
 
 
-def centred_ellipse(shape):
+def centred_ellipse(image):
+    shape = image.shape[:2]
     y, x = np.indices(shape)
     return np.hypot(y / shape[0] - 0.5, x / shape[1] - 0.5) < 0.4
 
 
-def compare_masks(name, images, labels, truths, background, n_splits):
-    bags, scores = BoundaryStringExtractor().fit_transform(images), Scores()
-    drawn = [index for index, truth in enumerate(truths) if truth is not None]
-
-    def overlaps(masks):
-        pairs = zip(drawn, masks, strict=True)
-        return {i: 100 * (m & truths[i]).sum() / (m | truths[i]).sum() for i, m in pairs}
-
-    unlearned = {
-        "centred ellipse": lambda i: centred_ellipse(truths[i].shape),
-        "GrabCut": lambda i: grab_cut(
-            cv2.imread(images[i]) if isinstance(images[i], str) else images[i]
-        ),
-        "salience": lambda i: object_mask(bags[i], bags[i].salience),
-        "salience and objectness": lambda i: object_mask(
-            bags[i], string_weights(bags[i], foreground_prior(bags[i]))
-        ),
-    }
-    fixed = {method: overlaps(on_all_cores(mask, drawn)) for method, mask in unlearned.items()}
-    for seed in range(n_splits):
-        train, test = split(labels, seed)
-        learned = {}
-        for method, used, label in (
-            ("learned", train, background),
-            ("learned, no background images", train[labels[train] != background], None),
-        ):
-            model = KernelGMMForeground(label).fit(bags[used], labels[used])
-            learned[method] = overlaps(model.predict_mask(bags[drawn]))
-        scores.add("strings moved by EM", 100 * model.moved_fraction_)
-        for method, values in (fixed | learned).items():
-            scores.add(method, np.mean([values[i] for i in test if i in values]))
-    print(f"{name}: intersection over union, %")
-    scores.report()
+class Task(NamedTuple):
+    images: Sequence
+    labels: np.ndarray
+    truths: list
+    background: str | None
+    n_per_class: int | None = 25
 
 
-def masks(n_splits):
+def photographs():
     found = fetch_caltech101(
         categories=[*OUTLINED_CLASSES, BACKGROUND], outlines=True, data_home=data_home()
     )
@@ -79,11 +56,79 @@ def masks(n_splits):
         else cv2.fillPoly(0 * cv2.imread(path, 0), [np.rint(outline).astype(np.int32)], 1) > 0
         for path, outline in zip(found.images, found.outlines, strict=True)
     ]
-    compare_masks("Caltech-101", found.images, found.labels, truths, BACKGROUND, n_splits)
+    return Task(np.array(found.images), found.labels, truths, BACKGROUND)
+
+
+def blood_cells():
+    paths, labels = field("blood_cells")
+    files = (
+        data_home() / "masks" / "blood_cells" / label / f"{Path(path).stem}.png"
+        for path, label in zip(paths, labels, strict=True)
+    )
+    return Task(paths, labels, [cv2.imread(str(file), 0) > 64 for file in files], None, None)
+
+
+def scenes():
     options = {"object_size": 0.45, "off_centre": 1, "n_distractors": 4, "random_state": 7}
-    scenes = make_objects(45, n_background=25, **options)
-    truths = [mask if mask.any() else None for mask in scenes.masks]
-    compare_masks("Off-centre scenes", scenes.images, scenes.labels, truths, "background", n_splits)
+    drawn = make_objects(45, n_background=45, **options)
+    truths = [mask if mask.any() else None for mask in drawn.masks]
+    return Task(drawn.images, drawn.labels, truths, "background")
+
+
+def classifier_masks(task):
+    def predict(train, test):
+        model = ImageClassifier(background_label=task.background)
+        return model.fit(task.images[train], task.labels[train]).predict_mask(task.images[test])
+
+    return predict
+
+
+def string_masks(task):
+    bags = BoundaryStringExtractor().fit_transform(task.images)
+
+    def predict(train, test):
+        model = KernelGMMForeground(task.background)
+        return model.fit(bags[train], task.labels[train]).predict_mask(bags[test])
+
+    return predict
+
+
+def unlearned_masks(function, task):
+    @cache
+    def mask(index):
+        image = task.images[index]
+        return function(cv2.imread(image) if isinstance(image, str) else image)
+
+    return lambda train, test: on_all_cores(mask, test)
+
+
+METHODS = {
+    "ImageClassifier": classifier_masks,
+    "KernelGMMForeground": string_masks,
+    "GrabCut": partial(unlearned_masks, grab_cut),
+    "ellipse": partial(unlearned_masks, centred_ellipse),
+}
+
+
+def masks(n_splits, methods):
+    for load in (photographs, blood_cells, scenes):
+        task, scores = load(), Scores()
+        is_drawn = np.array([truth is not None for truth in task.truths])
+        for method in methods:
+            predict = METHODS[method](task)
+            for seed in range(n_splits):
+                train, test = split(task.labels, seed, task.n_per_class)
+                test = test[is_drawn[test] | (task.labels[test] == task.background)]
+                found = dict(zip(test, predict(train, test), strict=True))
+                pairs = [(found[i], task.truths[i]) for i in test[is_drawn[test]]]
+                overlaps = [(mask & truth).sum() / (mask | truth).sum() for mask, truth in pairs]
+                scores.add(f"{method}: IoU", 100 * np.mean(overlaps))
+                if task.background:
+                    is_empty = 100 * np.array([not mask.any() for mask in found.values()])
+                    scores.add(f"{method}: empty, background", is_empty[~is_drawn[test]].mean())
+                    scores.add(f"{method}: empty, objects", is_empty[is_drawn[test]].mean())
+        print(f"{load.__name__}, %")
+        scores.report()
 
 
 def cells(encoder, bags, panels):
@@ -126,5 +171,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("experiment", choices=["masks", "recognisers"])
     parser.add_argument("--splits", type=int, default=5)
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS, help="for masks")
     arguments = parser.parse_args()
-    {"masks": masks, "recognisers": recognisers}[arguments.experiment](arguments.splits)
+    if arguments.experiment == "masks":
+        masks(arguments.splits, arguments.methods)
+    else:
+        recognisers(arguments.splits)

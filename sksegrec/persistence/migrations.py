@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from sksegrec.masking.priors import MaskPrior
 from sksegrec.persistence.kernel_migrations import split_alignment_kernels, unpack_panels
 from sksegrec.persistence.table import Table, add_object, plain_dict, states_of
 
@@ -35,6 +36,15 @@ def _cross_fit_foregrounds(table: Table) -> None:
             state["foreground_"] = None  # Every string votes.
 
 
+def _add_mask_priors(table: Table) -> None:
+    """KernelGMMForeground learns its classes' places and colours; an older one knows none."""
+    for state in states_of(table, "KernelGMMForeground"):
+        if "judge_" in state:
+            n_classes = len(table[state["judge_"][1]]["state"]["is_object"])
+            prior = MaskPrior.unlearned(n_classes)
+            state["mask_prior_"] = add_object(table, "MaskPrior", **vars(prior))
+
+
 def _fold_readout_means(table: Table) -> None:
     """RecursiveNNClassifier gained ``optimizer``, and its readout is one affine map."""
     for state in states_of(table, "RecursiveNNClassifier"):
@@ -56,6 +66,7 @@ MIGRATIONS: dict[int, list[Callable[[Table], None]]] = {
         _weigh_discriminants,
         _fold_readout_means,
         _cross_fit_foregrounds,
+        _add_mask_priors,
         _add_readers,
         unpack_panels,
         split_alignment_kernels,

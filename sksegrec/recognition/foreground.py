@@ -29,9 +29,10 @@ from sksegrec.core.labels import check_groups, check_labels
 from sksegrec.core.parallel import map_items, map_records, paired, single_threaded_libraries
 from sksegrec.core.ragged import Ragged
 from sksegrec.kernel_methods.landmarks import choose_landmarks
+from sksegrec.masking.priors import MaskPrior, among_objects, background_code, summarise
 from sksegrec.recognition.copies import group_bags
 from sksegrec.recognition.judges import DiscriminantJudge, Judge, kept_strings
-from sksegrec.recognition.masks import object_mask, string_weights
+from sksegrec.recognition.masks import object_mask, sighting
 from sksegrec.recognition.prototypes import Labelling, Prototypes, label_strings
 
 MAX_LEARNING_IMAGES = 1000
@@ -216,7 +217,7 @@ class KernelGMMForeground(RaggedTransformer):
         bags = check_bags(self, X, reset=True)
         self.classes_, codes = check_labels(self, y, len(bags))
         given = check_groups(groups, len(bags))
-        background = _background_code(self.background_label, self.classes_)
+        background = background_code(self.background_label, self.classes_)
         seed = draw_seed(self.random_state)
         used = choose_landmarks(codes, max(MAX_LEARNING_IMAGES, len(self.classes_)), seed)
         chosen = list(bags if len(used) == len(bags) else bags[used])
@@ -245,6 +246,8 @@ class KernelGMMForeground(RaggedTransformer):
         prototypes = Prototypes.choose(
             encoder, chosen, labelling, codes[used], used, self.n_prototypes
         )
+        summaries = np.array([summarise(sighting(chosen[i])) for i in objects])
+        self.mask_prior_ = MaskPrior.fit(summaries, codes[used][list(objects)], len(self.classes_))
         is_object = np.arange(len(self.classes_)) != background
         return bags, self._fit_judge(prototypes, is_object, chosen, labelling, objects)
 
@@ -282,8 +285,12 @@ class KernelGMMForeground(RaggedTransformer):
         return self._map(_probability, X)
 
     def predict_mask(self, X: Any) -> list[np.ndarray]:
-        """Return one boolean object mask for each bag, at its image's original size."""
-        return self._map(_mask, X)
+        """Return one boolean object mask for each bag, at its image's original size.
+
+        It is empty for an image that the background class explains best.
+        """
+        check_is_fitted(self)
+        return self._map(partial(_mask, self.mask_prior_), X)
 
     def _map(self, function: Callable[..., np.ndarray], X: Any) -> list[np.ndarray]:
         check_is_fitted(self)
@@ -301,14 +308,6 @@ class KernelGMMForeground(RaggedTransformer):
 def _acts(parameter: str) -> bool:
     owner, _, name = parameter.partition("__")
     return owner != "alignment" or name in ("", *_STRING_SCORE)
-
-
-def _background_code(label: Hashable, classes: np.ndarray) -> int:
-    if label is None:
-        return -1
-    if label not in classes.tolist():
-        raise ValueError(f"background_label={label!r} is not in y, which has {classes.tolist()}.")
-    return classes.tolist().index(label)
 
 
 def _class_scores(
@@ -337,5 +336,10 @@ def _cross_fitted(
     return _select(keep, bag, judge.probability(bag, judge.prototypes.align(bag), owners == group))
 
 
-def _mask(judge: Judge | DiscriminantJudge, bag: StringBag) -> np.ndarray:
-    return object_mask(bag, string_weights(bag, _probability(judge, bag)))
+def _mask(prior: MaskPrior, judge: Judge | DiscriminantJudge, bag: StringBag) -> np.ndarray:
+    alignments = bag, judge.prototypes.align(bag), judge.prototypes.none()
+    shares = judge.class_shares(*alignments)
+    if not judge.is_object[shares.argmax()]:
+        return np.zeros(bag.original_shape, bool)
+    probabilities = judge.probability(*alignments)
+    return object_mask(bag, probabilities, prior, among_objects(shares, judge.is_object))

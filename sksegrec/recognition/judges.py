@@ -58,12 +58,20 @@ class Judge:
         cues = _cues(class_scores / self.typical, prior, self.is_object)
         return expit(cues @ self.coef[:-1] + self.coef[-1])
 
+    def class_shares(self, bag: StringBag, scores: np.ndarray, own: np.ndarray) -> np.ndarray:
+        """Return how well each class explains the whole image; the shares sum to 1."""
+        relative = self.prototypes.class_scores(scores, own) / self.typical
+        return _class_shares(foreground_prior(bag) @ (relative + 0.1))
+
+
+def _class_shares(totals: np.ndarray) -> np.ndarray:
+    return softmax(_CLASS_SHARPNESS * totals / totals.mean())
+
 
 def _cues(relative: np.ndarray, prior: np.ndarray, is_object: np.ndarray) -> np.ndarray:
     """Return each string's prior log-odds, and its evidence for the image's likely class."""
     scores = relative + 0.1
-    totals = (prior @ scores)[is_object]
-    own = scores[:, is_object] @ softmax(_CLASS_SHARPNESS * totals / totals.mean())
+    own = scores[:, is_object] @ _class_shares((prior @ scores)[is_object])
     return np.column_stack([logit(prior), np.log(own / scores.mean(axis=1))])
 
 
@@ -104,6 +112,10 @@ class DiscriminantJudge:
     def probability(self, bag: StringBag, scores: np.ndarray, own: np.ndarray) -> np.ndarray:
         """Return each string's highest probability for a category of objects."""
         return self.posteriors(bag, scores, own)[:, self.is_object].max(axis=1)
+
+    def class_shares(self, bag: StringBag, scores: np.ndarray, own: np.ndarray) -> np.ndarray:
+        """Return how well each class explains the whole image; the shares sum to 1."""
+        return _class_shares(foreground_prior(bag) @ self.posteriors(bag, scores, own))
 
 
 def kept_strings(bag: StringBag, probability: np.ndarray, keep: float) -> np.ndarray:

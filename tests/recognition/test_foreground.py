@@ -6,12 +6,14 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import make_pipeline
 
-from sksegrec import AlignmentKernel, BoundaryStringExtractor, KernelGMMForeground
+from sksegrec import AlignmentKernel, BoundaryStringExtractor, KernelGMMForeground, load_model
 from sksegrec.core import parallel
 from sksegrec.datasets import make_objects
+from sksegrec.masking.priors import MaskPrior
 from sksegrec.recognition import foreground, prototypes
 from sksegrec.recognition.judges import kept_strings
-from sksegrec.recognition.masks import _inverses, object_mask
+from sksegrec.recognition.masks import object_mask
+from tests.persistence.write_fixtures import FIXTURES
 
 
 def mean_iou(masks, truths):
@@ -30,7 +32,9 @@ def test_masks_find_an_off_centre_object_among_distractors(background):
     )
     learned = mean_iou(model.predict_mask(new), test.masks)
     assert learned > 0.65
-    assert learned > mean_iou([object_mask(bag, bag.salience) for bag in new], test.masks) + 0.03
+    prior = MaskPrior.unlearned(1)
+    unlearned = [object_mask(bag, np.ones(len(bag.lengths)), prior, np.ones(1)) for bag in new]
+    assert learned > mean_iou(unlearned, test.masks) + 0.03
     assert 0.2 < model.moved_fraction_ < 0.9
 
 
@@ -137,7 +141,18 @@ def test_unconverged_em_warns(bags, scenes):
         KernelGMMForeground(max_iter=1).fit(bags, scenes.labels)
 
 
-def test_cofactors_invert_as_lapack_does():
-    roots = np.random.default_rng(0).normal(size=(4, 5, 3, 3))
-    matrices = roots @ roots.swapaxes(2, 3) + 3e-4 * np.eye(3)
-    np.testing.assert_allclose(_inverses(matrices), np.linalg.inv(matrices), rtol=1e-8)
+def test_a_named_background_mostly_gets_empty_masks():
+    options = {"n_classes": 2, "n_distractors": 1}
+    train = make_objects(12, n_background=12, **options)
+    test = make_objects(3, n_background=8, random_state=1, **options)
+    extract = BoundaryStringExtractor().fit_transform
+    model = KernelGMMForeground("background").fit(extract(train.images), train.labels)
+    is_empty = np.array([not mask.any() for mask in model.predict_mask(extract(test.images))])
+    assert is_empty[6:].mean() >= 0.75
+    assert is_empty[:6].mean() <= 0.25
+
+
+def test_a_format_1_model_makes_masks_without_learned_places():
+    model = load_model(FIXTURES / "0.1.0" / "boundary-paper_combined.skops")
+    test = make_objects(2, n_classes=2, n_distractors=0)
+    assert mean_iou(model[2].predict_mask(model[:2].transform(test.images)), test.masks) > 0.8

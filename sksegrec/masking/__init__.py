@@ -1,0 +1,1 @@
+"""Object masks: what classes teach about them, and how one image sharpens that."""
