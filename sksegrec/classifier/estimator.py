@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from sksegrec.classifier.accounting import account_for
 from sksegrec.classifier.describing import Describer, Loader, OutsideCue
 from sksegrec.classifier.experts import Expert
+from sksegrec.classifier.masks import MaskMaker
 from sksegrec.classifier.named_cues import HasNamedCues, NamedCues
 from sksegrec.classifier.novelty import Novelty
 from sksegrec.classifier.training import (
@@ -82,6 +83,8 @@ class ImageClassifier(ClassifierMixin, HasNamedCues, Transformer):
         will do: it gets the items of ``X`` in a list, and its columns are standardised.
     objectness : Objectness or callable, default=None
         Finds the object in images that have no mask. A callable is ``Objectness(prior)``.
+    background_label : class label, default=None
+        The label of images that hold no object, if there are any. Their masks are empty.
     per_channel : bool, default=True
         Add a cue for each channel of a measurement that has several, named "channel_0" and so on.
     class_weight : "balanced", dict or None, default="balanced"
@@ -157,6 +160,7 @@ class ImageClassifier(ClassifierMixin, HasNamedCues, Transformer):
     _parameter_constraints: ClassVar[Constraints] = {
         "cues": [list, tuple, None],
         "objectness": [Objectness, callable, None],
+        "background_label": [object],
         "per_channel": ["boolean"],
         "class_weight": [StrOptions({"balanced"}), dict, None],
         "known_share": [real_from(0, 1)],
@@ -171,6 +175,7 @@ class ImageClassifier(ClassifierMixin, HasNamedCues, Transformer):
         cues: NamedCues | None = None,
         *,
         objectness: Objectness | Prior | None = None,
+        background_label: Hashable = None,
         per_channel: bool = True,
         class_weight: ClassWeight = "balanced",
         known_share: float = 0.95,
@@ -187,6 +192,7 @@ class ImageClassifier(ClassifierMixin, HasNamedCues, Transformer):
     ) -> None:
         self.cues = cues
         self.objectness = objectness
+        self.background_label = background_label
         self.per_channel = per_channel
         self.class_weight = class_weight
         self.known_share = known_share
@@ -238,6 +244,7 @@ class ImageClassifier(ClassifierMixin, HasNamedCues, Transformer):
             sources, digests = self._read(loader, items)
             examples = distinct_examples(digests, codes, weights, given)
             self._fit_own_cues(named, loader, sources, examples)
+            self.mask_maker_ = MaskMaker.fit(self, sources, examples)
             tables = self._fit_outside_cues(named, items)
             self.cues_ = {name: self.cues_[name] for name in dict(named) | self.cues_}
             self._fit_experts(partial(self._features, sources, tables, examples), examples)
@@ -404,6 +411,15 @@ class ImageClassifier(ClassifierMixin, HasNamedCues, Transformer):
         # Falling towards equal priors changes no ranking, so cues without weight are not needed.
         logits = self._judge(items, self._weighted_cues()).scores.sum(axis=1) + self.offsets_
         return self.classes_[logits.argmax(axis=1)]
+
+    def predict_mask(self, X: Any) -> list[np.ndarray]:
+        """Return a boolean mask of each image's object, at the image's original size.
+
+        It is empty for an image of the background class. A mask that comes with an image is kept.
+        """
+        check_is_fitted(self)
+        items = check_images(self, X, reset=False, image_shape=self.image_shape)
+        return list(self._map(partial(self.mask_maker_.mask, self), items, "Masks"))
 
     def score_samples(self, X: Any) -> np.ndarray:
         """Return a score for each image that is higher the more it is like the training images."""
