@@ -139,9 +139,7 @@ def unknown():
         for column, value in found.items():
             table[column][name].append(value)
     print_table(table)
-    print(
-        f"Expected calibration error: {calibration_error(np.array(confidence), np.array(right)):.3f}"
-    )
+    print(f"Calibration error: {calibration_error(np.array(confidence), np.array(right)):.3f}")
 
 
 def unseen_classes(X, y, resnet, rng):

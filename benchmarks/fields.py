@@ -97,7 +97,7 @@ def accuracy(n_splits=4):
 
 
 def weights(n_splits=4):
-    """Each field's cue weights, and the accuracy when the cues are weighed without one, or alone."""
+    """Each field's cue weights, and the accuracy without each cue, and with it alone."""
     names = [name for name, _ in default_cues()]
     learned, without, alone = new_table(), new_table(), new_table()
     for name in FIELDS:

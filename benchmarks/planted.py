@@ -36,7 +36,7 @@ def scene(kind, label, rng):
 
 
 def shares(kind, n_train=40, n_test=10):
-    """Return the right cues' and the right place's shares of the evidence, and that place's size."""
+    """Return the evidence's shares in the right cues and the right place, and that place's."""
     rng, labels = np.random.default_rng(0), np.arange(n_train) % 2
     model = ImageClassifier().fit([scene(kind, label, rng)[0] for label in labels], labels)
     found = []

@@ -27,6 +27,7 @@ from sksegrec import (
     make_tree_pipeline,
 )
 from sksegrec.presets.boundaries import PRESETS
+from tests.persistence.write_fixtures import NETWORK, write_network
 
 PUBLIC = [
     getattr(module, name)
@@ -35,13 +36,20 @@ PUBLIC = [
 ]
 ESTIMATORS = [each for each in PUBLIC if inspect.isclass(each) and issubclass(each, BaseEstimator)]
 PIPELINES = {name: make_boundary_pipeline(name) for name in PRESETS} | {
-    "tree": make_tree_pipeline()
+    "tree": make_tree_pipeline(),
+    "classifier": sksegrec.ImageClassifier(),
 }
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS)
-def test_check_estimator(estimator):
-    results = check_estimator(estimator(), on_skip=None)
+def test_check_estimator(estimator, tmp_path, monkeypatch):
+    settings = {}
+    if estimator is sksegrec.PretrainedCue:  # A tiny network of its own, so nothing is downloaded.
+        pytest.importorskip("transformers")
+        monkeypatch.chdir(tmp_path)
+        write_network()
+        settings = {"model": NETWORK, "n_patches": 4}
+    results = check_estimator(estimator(**settings), on_skip=None)
     assert sum(result["status"] == "passed" for result in results) >= 40
 
 

@@ -132,7 +132,9 @@ def _table(
             f"the shape {table.shape}."
         )
     if not (finite := np.isfinite(table).all(axis=1)).all():
-        raise ValueError(f"{_where(items, int(finite.argmin()))}The cue {name!r} gave NaN or infinity.")
+        raise ValueError(
+            f"{_where(items, int(finite.argmin()))}The cue {name!r} gave NaN or infinity."
+        )
     return table
 
 

@@ -9,21 +9,20 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import log_softmax, softmax
-from sklearn.base import ClassifierMixin, clone
+from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from sksegrec.classifier.accounting import account_for
-from sksegrec.classifier.describing import Describer, Loader, OutsideCue
+from sksegrec.classifier.describing import Describer, OutsideCue
 from sksegrec.classifier.experts import Expert
 from sksegrec.classifier.masks import MaskMaker
 from sksegrec.classifier.named_cues import HasNamedCues, NamedCues
 from sksegrec.classifier.novelty import Novelty
+from sksegrec.classifier.preparing import Prepared, fit_loader, prepare, read_all, still_valid
 from sksegrec.classifier.training import (
     Examples,
     distinct_examples,
-    from_each_class,
-    in_threads,
     train_experts,
 )
 from sksegrec.classifier.weighing import weigh_cues
@@ -35,11 +34,9 @@ from sksegrec.core.base import (
     StrOptions,
     Transformer,
     all_or_nothing,
-    draw_seed,
     integer_from,
     real_from,
 )
-from sksegrec.core.cache import cached, fingerprint
 from sksegrec.core.images import Intensity, Item, is_path, split_item
 from sksegrec.core.inputs import check_images
 from sksegrec.core.labels import (
@@ -49,14 +46,13 @@ from sksegrec.core.labels import (
     check_weights,
     weigh_classes,
 )
-from sksegrec.core.parallel import MAX_HELD_IMAGES, map_items, single_threaded_libraries
+from sksegrec.core.parallel import map_items, single_threaded_libraries
 from sksegrec.core.tiff import Stack
 from sksegrec.cues.base import Cue
-from sksegrec.cues.defaults import channel_cue
 from sksegrec.image.evidence import Account
-from sksegrec.image.loader import LOADING_CONSTRAINTS, ImageLoader
-from sksegrec.image.objectness import SAMPLED_IMAGES, Objectness, Prior
-from sksegrec.image.picture import Picture, View
+from sksegrec.image.loader import LOADING_CONSTRAINTS
+from sksegrec.image.objectness import Objectness, Prior
+from sksegrec.image.picture import Picture
 
 MAX_REFERENCES = 10_000
 
@@ -96,6 +92,9 @@ class ImageClassifier(ClassifierMixin, HasNamedCues, Transformer):
     max_references : int, default=3000
         At most about this many images are regressed together. More are dealt into blocks whose
         regressions are averaged, so time grows linearly and memory hardly at all.
+    warm_start : bool, default=False
+        Keep the intensity scale, the objects' colours and the cues' centres of the last fit. With
+        ``memory``, fitting again on more images then describes only the new ones.
     size : int, default=256
         A larger image is reduced to about ``size ** 2`` pixels before any cue sees it.
     intensity : {"auto", "shared", "per_image"} or (float, float), default="auto"
@@ -157,6 +156,7 @@ class ImageClassifier(ClassifierMixin, HasNamedCues, Transformer):
     ((1, 2), 1.0)
     """
 
+    cues_: dict[str, Any]
     _parameter_constraints: ClassVar[Constraints] = {
         "cues": [list, tuple, None],
         "objectness": [Objectness, callable, None],
@@ -165,6 +165,7 @@ class ImageClassifier(ClassifierMixin, HasNamedCues, Transformer):
         "class_weight": [StrOptions({"balanced"}), dict, None],
         "known_share": [real_from(0, 1)],
         "max_references": [integer_from(2, MAX_REFERENCES)],
+        "warm_start": ["boolean"],
         "random_state": ["random_state"],
         **LOADING_CONSTRAINTS,
         **EXECUTION_CONSTRAINTS,
@@ -180,6 +181,7 @@ class ImageClassifier(ClassifierMixin, HasNamedCues, Transformer):
         class_weight: ClassWeight = "balanced",
         known_share: float = 0.95,
         max_references: int = 3000,
+        warm_start: bool = False,
         size: int = 256,
         intensity: Intensity = "auto",
         last_channel: str = "auto",
@@ -197,6 +199,7 @@ class ImageClassifier(ClassifierMixin, HasNamedCues, Transformer):
         self.class_weight = class_weight
         self.known_share = known_share
         self.max_references = max_references
+        self.warm_start = warm_start
         self.size = size
         self.intensity = intensity
         self.last_channel = last_channel
@@ -207,7 +210,6 @@ class ImageClassifier(ClassifierMixin, HasNamedCues, Transformer):
         self.random_state = random_state
         self.verbose = verbose
 
-    @all_or_nothing
     def fit(
         self,
         X: Any,
@@ -228,6 +230,17 @@ class ImageClassifier(ClassifierMixin, HasNamedCues, Transformer):
         groups : array-like of shape (n_images,), default=None
             Equal values mark images that are not independent, such as views of one specimen.
         """
+        return self._fit(X, y, sample_weight, groups, still_valid(self))
+
+    @all_or_nothing
+    def _fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None,
+        groups: ArrayLike | None,
+        kept: Prepared | None,
+    ) -> Self:
         self._validate_params()
         named = self._cues_in_use()
         items = check_images(self, X, reset=True, image_shape=self.image_shape)
@@ -239,11 +252,11 @@ class ImageClassifier(ClassifierMixin, HasNamedCues, Transformer):
         self.training_names_ = [_file_name(item) for item in items]
         self.fitted_on_masks_ = all(split_item(item)[1] is not None for item in items)
         with single_threaded_libraries():
-            loader = ImageLoader(**{name: getattr(self, name) for name in LOADING_CONSTRAINTS})
-            loader.fit([items[row] for row in np.flatnonzero(weights)])
-            sources, digests = self._read(loader, items)
+            loader = fit_loader(self, [items[row] for row in np.flatnonzero(weights)], kept)
+            sources, digests = read_all(self, loader, items)
             examples = distinct_examples(digests, codes, weights, given)
-            self._fit_own_cues(named, loader, sources, examples)
+            own = {name: cue for name, cue in named if isinstance(cue, Cue)}
+            self.objectness_, self.cues_ = prepare(self, own, loader, sources, examples, kept)
             self.mask_maker_ = MaskMaker.fit(self, sources, examples)
             tables = self._fit_outside_cues(named, items)
             self.cues_ = {name: self.cues_[name] for name in dict(named) | self.cues_}
@@ -251,42 +264,6 @@ class ImageClassifier(ClassifierMixin, HasNamedCues, Transformer):
         if (absent := np.flatnonzero(examples.of_row < 0)).size:
             self.left_out_proba_[absent] = self._proba([items[row] for row in absent])
         return self
-
-    def _read(
-        self, loader: ImageLoader, items: list[Item]
-    ) -> tuple[list[Item | Picture], list[str]]:
-        """Return each image's digest, and its picture unless there are too many to hold."""
-        load = Loader(loader.loading_function(), self.memory)
-        read = partial(_digest, load, len(items) <= MAX_HELD_IMAGES)
-        pictures, digests = zip(*self._map(read, items, "Reading"), strict=True)
-        sources = [
-            item if held is None else held for held, item in zip(pictures, items, strict=True)
-        ]
-        return sources, list(digests)
-
-    def _fit_own_cues(
-        self,
-        named: NamedCues,
-        loader: ImageLoader,
-        sources: list[Item | Picture],
-        examples: Examples,
-    ) -> None:
-        rows = from_each_class(examples.codes, SAMPLED_IMAGES, draw_seed(self.random_state))
-        load = Loader(loader.loading_function(), self.memory)
-        sample = list(map_items(load, sources, rows=examples.rows[rows], n_jobs=self.n_jobs))
-        is_estimator = isinstance(self.objectness, Objectness)
-        finder = clone(self.objectness) if is_estimator else Objectness(self.objectness)
-        self.objectness_ = finder.set_params(n_jobs=self.n_jobs).fit(sample)
-        self.objectness_.loader_ = loader
-        own = {name: cue for name, cue in named if isinstance(cue, Cue)}
-        if self.per_channel and (count := sample[0].channels.shape[2]) > 1:
-            own = {f"channel_{i}": channel_cue(i) for i in range(count)} | own
-        view = self.objectness_.viewing_function()
-        views = in_threads(view, sample, self.n_jobs)
-        fit = partial(_fit_cue, views, self.memory, self.memory and fingerprint(view, sample))
-        self.cues_ = dict(zip(own, in_threads(fit, own.values(), self.n_jobs), strict=True))
-        for cue in self.cues_.values():
-            cue.objectness_ = self.objectness_
 
     def _fit_outside_cues(self, named: NamedCues, items: list[Item]) -> dict[str, np.ndarray]:
         self.outside_cues_, tables = {}, {}
@@ -337,8 +314,8 @@ class ImageClassifier(ClassifierMixin, HasNamedCues, Transformer):
     def _map(
         self, function: Callable[[Any], Any], items: Sequence[object], label: str, rows: Any = None
     ) -> Iterator[Any]:
-        settings = {"n_jobs": self.n_jobs, "verbose": self.verbose, "label": label}
-        return map_items(function, items, rows=rows, **settings)
+        n_jobs, verbose = self.n_jobs, self.verbose
+        return map_items(function, items, rows=rows, n_jobs=n_jobs, verbose=verbose, label=label)
 
     def _describer(self, names: list[str]) -> Describer:
         own = {name: self.cues_[name] for name in names if name not in self.outside_cues_}
@@ -482,18 +459,6 @@ def _file_name(item: Item) -> str | None:
 
 def _empty(n_rows: int, cue: Cue) -> np.ndarray:
     return np.empty((n_rows, cue.n_features_out_), np.float32)
-
-
-def _digest(load: Loader, hold: bool, item: Item) -> tuple[Picture | None, str]:
-    picture = load(item)
-    return picture if hold else None, fingerprint(picture)
-
-
-def _fit_cue(views: list[View], memory: CacheFolder, key: Hashable, cue: Cue) -> Cue:
-    fresh = clone(cue)
-    if getattr(fresh, "random_state", 0) is None:
-        memory = None
-    return cached(memory, lambda: (key, clone(cue).cache_key()), partial(fresh.fit_views, views))
 
 
 def _judge(

@@ -184,7 +184,7 @@ def _gradients(view: View, edges: str, size: int) -> Gradients:
 
 @shared
 def _level(view: View, edges: str, size: int, depth: int, muting: tuple[int, float]) -> Level:
-    """Return the histograms halved ``depth`` times; ``muting`` is a depth and a background weight."""
+    """Return the histograms halved ``depth`` times; ``muting`` is (depth, background weight)."""
     muted_at, background_weight = muting
     if depth == muted_at:
         plain, step = _level(view, edges, size, depth, _UNMUTED)

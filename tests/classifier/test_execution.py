@@ -12,7 +12,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 
 from sksegrec import ColourCue, ImageClassifier, load_model, save_model
-from sksegrec.classifier import estimator, training
+from sksegrec.classifier import estimator, preparing, training
 from sksegrec.core.images import ImageReader
 from tests.classifier.samples import own_cue, small, task
 
@@ -49,7 +49,7 @@ def test_processes_give_the_same_results(expected):
 
 
 def test_images_too_many_to_hold_give_the_same_results(paths, expected, monkeypatch):
-    monkeypatch.setattr(estimator, "MAX_HELD_IMAGES", 3)
+    monkeypatch.setattr(preparing, "_HELD_BYTES", 0)
     assert_array_equal(small().fit(paths, y).predict_proba(NEW), expected)
 
 
