@@ -60,8 +60,8 @@ def test_the_demo_needs_no_arguments(monkeypatch, capsys):
 def test_a_folder_too_large_to_hold_scores_the_same(preset, photos, monkeypatch, capsys):
     assert run("evaluate", photos, "--folds", 2, "--preset", preset) == 0
     held = capsys.readouterr().out
-    for module in ("core.parallel", "classifier.estimator"):
-        monkeypatch.setattr(f"sksegrec.{module}.MAX_HELD_IMAGES", 3)
+    monkeypatch.setattr("sksegrec.core.parallel.MAX_HELD_IMAGES", 3)
+    monkeypatch.setattr("sksegrec.classifier.preparing._HELD_BYTES", 0)
     assert run("evaluate", photos, "--folds", 2, "--preset", preset) == 0
     assert capsys.readouterr().out == held
 

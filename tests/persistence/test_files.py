@@ -6,6 +6,7 @@ import subprocess
 import sys
 import zipfile
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import joblib
@@ -52,7 +53,7 @@ from sksegrec.datasets import PerClassSplit, make_objects
 from sksegrec.metrics import equal_error_scorer
 from sksegrec.persistence import files
 from sksegrec.persistence.archive import read_content, write_content
-from tests.persistence.write_fixtures import FIXTURES, shrink, tiny_models
+from tests.persistence.write_fixtures import FIXTURES, shrink, tiny_models, write_network
 
 X, y = make_objects(4, n_classes=2, size=40, return_X_y=True)
 NEW = make_objects(2, n_classes=2, size=40, random_state=1).images
@@ -96,12 +97,20 @@ def rewrite(path, content=None, **header):
         archive.writestr("sksegrec.json", json.dumps(header))
 
 
-def test_every_preset_predicts_identically_in_a_new_process_without_its_files(tmp_path):
+def test_every_preset_predicts_identically_in_a_new_process_without_its_files(
+    tmp_path, monkeypatch
+):
+    models = tiny_models()
+    monkeypatch.chdir(tmp_path)
+    if find_spec("transformers"):
+        write_network()
+    else:
+        del models["PretrainedCue"]
     photos = [tmp_path / f"{index}.png" for index in range(len(X))]
     for photo, image in zip(photos, X, strict=True):
         Image.fromarray(image).save(photo)
     expected = {}
-    for name, model in tiny_models().items():
+    for name, model in models.items():
         expected[name] = model.fit(photos, y).predict_proba(NEW)
         save_model(model, tmp_path / f"{name}.skops")
         joblib.dump(model, tmp_path / f"{name}.joblib")
