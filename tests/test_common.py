@@ -37,8 +37,8 @@ PUBLIC = [
 ESTIMATORS = [each for each in PUBLIC if inspect.isclass(each) and issubclass(each, BaseEstimator)]
 PIPELINES = {name: make_boundary_pipeline(name) for name in PRESETS} | {
     "tree": make_tree_pipeline(),
-    "classifier": sksegrec.ImageClassifier(),
 }
+MODELS = PIPELINES | {"classifier": sksegrec.ImageClassifier()}
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS)
@@ -65,12 +65,12 @@ def test_docstrings_have_an_example_and_every_parameter(public):
         )
 
 
-@pytest.mark.parametrize("name", PIPELINES)
+@pytest.mark.parametrize("name", MODELS)
 def test_contracts_on_ragged_images(name, scenes):
     images = [image[: 128 - 5 * i, i:] for i, image in enumerate(scenes.images[:8])]
     odd = [np.zeros((40, 40)), np.ones((1, 1, 3)), scenes.images[9][:1], scenes.images[9][:3, :2]]
     y = np.array(["b", "a", "c"] * 4)
-    model, copies = clone(PIPELINES[name]), [image.copy() for image in images]
+    model, copies = clone(MODELS[name]), [image.copy() for image in images]
     with pytest.raises(NotFittedError):
         model.predict(images)
     numpy_state, torch_state = pickle.dumps(np.random.get_state()), torch.get_rng_state()  # noqa: NPY002
