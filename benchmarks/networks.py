@@ -40,8 +40,9 @@ def _network(name):
 def torch_forward(name, batch):
     import torch
 
+    network = _network(name)
     with torch.inference_mode():
-        output = _network(name)(pixel_values=torch.from_numpy(batch).permute(0, 3, 1, 2))
+        output = network(pixel_values=torch.from_numpy(batch).permute(0, 3, 1, 2))
     if name == RESNET:
         return output.pooler_output.flatten(1).numpy()
     tokens = output.last_hidden_state.numpy()
