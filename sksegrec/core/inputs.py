@@ -1,9 +1,9 @@
 """Validate what estimators receive: images, an earlier step's records, or a numeric table."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Number
 from pathlib import Path
-from typing import Any
+from typing import TypeAlias, cast
 
 import numpy as np
 import pandas as pd
@@ -12,13 +12,19 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
-from sksegrec.core.decoding import is_path
+from sksegrec.core.decoding import Source, is_path
 from sksegrec.core.images import Item, split_item
 from sksegrec.core.ragged import R, Ragged, Record
 
+#: The ``X`` of an estimator that takes images: paths, PIL images, arrays or (image, mask) pairs,
+#: in a list, a stack or a pandas column; or a 2-D array of flattened images.
+Images: TypeAlias = Iterable[Item] | np.ndarray
+#: The ``X`` of a later step: the records that an earlier one made, or a 2-D array.
+Records: TypeAlias = Ragged | Sequence[Record] | np.ndarray
+
 
 def check_images(
-    estimator: BaseEstimator, X: Any, *, reset: bool, image_shape: tuple[int, ...] | None = None
+    estimator: BaseEstimator, X: Images, *, reset: bool, image_shape: tuple[int, ...] | None = None
 ) -> list[Item]:
     """Return each image's source, or its (image, mask) pair. No file is opened."""
     name = type(estimator).__name__
@@ -46,13 +52,13 @@ def check_images(
     return list(table.reshape(len(table), *(image_shape or (1, -1))))
 
 
-def _listed_images(estimator: BaseEstimator, X: Any, reset: bool) -> list[Item]:
+def _listed_images(estimator: BaseEstimator, X: Images, reset: bool) -> list[Item]:
     if hasattr(X, "columns"):
         mask_first = "mask" in str(next(iter(X.columns), "")).lower()
         X = np.asarray(X)[:, :: -1 if mask_first else 1]
     shape = tuple(getattr(X, "shape", ()))
     if len(shape) == 2:
-        X = [_item_of(*row) for row in _one_or_two_columns(X)]
+        X = [_item_of(*row) for row in _one_or_two_columns(np.asarray(X))]
     if len(shape) == 3 and shape[2] <= 4:
         raise ValueError(
             f"An array of shape {shape} looks like a single image, not a stack. Pass [image]."
@@ -73,15 +79,16 @@ def _one_or_two_columns(table: np.ndarray) -> np.ndarray:
     return table
 
 
-def _item_of(image: Any, mask: Any = None) -> Item:
+def _item_of(image: Source, mask: Source | None = None) -> Item:
     """Pair an image with its mask, unless that cell is empty."""
-    is_empty = pd.api.types.is_scalar(mask) and (pd.isna(mask) or mask == "")
-    return image if is_empty or split_item((image, mask))[1] is None else (image, mask)
+    if mask is None or (pd.api.types.is_scalar(mask) and (pd.isna(mask) or mask == "")):
+        return image
+    return image if split_item((image, mask))[1] is None else (image, mask)
 
 
 def check_records(
     estimator: BaseEstimator,
-    X: Any,
+    X: Records,
     record_type: type[R],
     from_row: Callable[[np.ndarray], R] | None,
     *,
@@ -93,7 +100,7 @@ def check_records(
         if len(X) == 0:
             raise ValueError(f"{type(estimator).__name__} needs at least one image; got none.")
         _forget_table(estimator, reset)
-        return X if isinstance(X, Ragged) else Ragged(X)
+        return X if isinstance(X, Ragged) else Ragged(cast("Sequence[R]", X))
     if found is None and from_row is not None and is_table(X):
         if not reset and not hasattr(estimator, "n_features_in_"):
             raise ValueError(
@@ -108,7 +115,7 @@ def check_records(
     )
 
 
-def record_type_of(X: Any) -> type[Record] | None:
+def record_type_of(X: object) -> type[Record] | None:
     """Return the type of the records that ``X`` holds, if it holds any."""
     if isinstance(X, Ragged):
         return X.record_type
@@ -116,17 +123,19 @@ def record_type_of(X: Any) -> type[Record] | None:
     return type(first) if isinstance(first, Record) else None
 
 
-def holds_images(X: Any) -> bool:
+def holds_images(X: object) -> bool:
     """Tell whether ``X`` starts with a path, a PIL image or a picture's array."""
     first = None if hasattr(X, "columns") else _first(X)
     return is_path(first) or isinstance(first, Image.Image) or getattr(first, "ndim", 0) >= 2
 
 
-def _first(X: Any) -> Any:
-    return next(iter(X), None) if hasattr(X, "__len__") and not sparse.issparse(X) else None
+def _first(X: object) -> object:
+    if isinstance(X, Iterable) and hasattr(X, "__len__") and not sparse.issparse(X):
+        return next(iter(X), None)
+    return None
 
 
-def is_table(X: Any) -> bool:
+def is_table(X: object) -> bool:
     """Tell whether ``X`` is meant as rows of numbers; scikit-learn then judges its shape."""
     if isinstance(X, list | tuple):
         first = _first(X)
@@ -142,14 +151,14 @@ def is_table(X: Any) -> bool:
     return array.ndim <= 2 and _holds_numbers(array.ravel())
 
 
-def _holds_numbers(items: Any) -> bool:
+def _holds_numbers(items: Iterable[object]) -> bool:
     # Every item is looked at, since a missing path in a pandas column is a number, NaN.
     return any(isinstance(item, Number) for item in items) and not any(
         is_path(item) or isinstance(item, Image.Image) or getattr(item, "ndim", 0) for item in items
     )
 
 
-def _check_table(estimator: BaseEstimator, X: Any, reset: bool) -> np.ndarray:
+def _check_table(estimator: BaseEstimator, X: object, reset: bool) -> np.ndarray:
     table = validate_data(estimator, X, reset=reset, dtype="numeric", ensure_all_finite=False)
     finite = np.isfinite(table).all(axis=1)
     if not finite.all():
