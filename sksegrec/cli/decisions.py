@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from PIL import Image
 from sklearn.base import BaseEstimator
@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator
 from sksegrec.cli.models import probabilities_and_unknown
 from sksegrec.cli.pictures import write_picture
 from sksegrec.cli.text import Row
+from sksegrec.core.inputs import Images
 from sksegrec.core.parallel import map_items
 
 
@@ -49,7 +50,7 @@ class Decider:
         """The columns that end the table, so that the others' places never depend on options."""
         return ["unknown", *([] if self.threshold is None else ["guess"]), *self._class_columns]
 
-    def decide(self, X: Any, masks: Sequence[tuple[str, Path]] = ()) -> list[Row]:
+    def decide(self, X: Images, masks: Sequence[tuple[str, Path]] = ()) -> list[Row]:
         """Return each sample's row; ``masks`` are its file and its mask's."""
         classifier = self.steps[-1]
         for step in self.steps:

@@ -3,7 +3,6 @@
 from argparse import Namespace
 from collections.abc import Hashable
 from itertools import takewhile
-from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
@@ -15,9 +14,11 @@ from sksegrec.cli.folds import NEVER_TESTED, assign_folds
 from sksegrec.cli.models import fit_with_groups, probabilities_and_unknown, set_everywhere, steps_of
 from sksegrec.cli.reading import Samples
 from sksegrec.cli.results import Evaluation, Mistake
+from sksegrec.core.ragged import Ragged
 from sksegrec.datasets.copies import find_near_copies, join_groups
 from sksegrec.neural.classifier import RecursiveNNClassifier
 from sksegrec.recognition.explanation import can_explain, explain
+from sksegrec.recognition.reasons import Explanation
 from sksegrec.segmentation.ensemble import SegmentationEnsemble
 from sksegrec.trees.builder import MRTBuilder
 
@@ -37,7 +38,8 @@ def cross_validate(model: BaseEstimator, samples: Samples, options: Namespace) -
             "nor in one group."
         )
     probabilities, unknown = np.zeros((len(y), len(set(y)))), np.full(len(y), None)
-    cue_weights, explained, wrong = [], dict[int, Mistake](), list[int]()
+    cue_weights = []
+    explained: dict[int, Mistake] = {}
     X, rest = _shared_work(model, samples.images, options.progress)
     tested_folds = sorted(set(folds) - {NEVER_TESTED})
     for fold in tqdm(tested_folds, desc="Testing", unit="fold", disable=not options.progress):
@@ -49,11 +51,12 @@ def cross_validate(model: BaseEstimator, samples: Samples, options: Namespace) -
             cue_weights.append(fitted.cue_weights_)
         if options.report:
             predicted = fitted.classes_[probabilities.argmax(axis=1)]
-            wrong += test[predicted[test] != y[test]].tolist()
-            wrong = sorted(wrong, key=lambda row: (-probabilities[row].max(), row))[:MAX_EXPLAINED]
+            # A fold's model is not kept, so explain now whatever is among the worst so far.
+            wrong = [*explained, *test[predicted[test] != y[test]].tolist()]
+            wrong.sort(key=lambda row: (-probabilities[row].max(), row))
             explained = {
                 row: explained.get(row) or _mistake(fitted, X, train, row, predicted[row], y[row])
-                for row in wrong
+                for row in wrong[:MAX_EXPLAINED]
             }
     mistakes = list(explained.values())
     return Evaluation(samples, copies, folds, probabilities, unknown, cue_weights, mistakes)
@@ -70,7 +73,7 @@ def _first_copies(samples: Samples, options: Namespace) -> np.ndarray:
 
 def _shared_work(
     model: BaseEstimator, images: np.ndarray, progress: bool
-) -> tuple[Any, BaseEstimator]:
+) -> tuple[np.ndarray | Ragged, BaseEstimator]:
     """Return the input of what each fold must fit, and that part of the model."""
     if not isinstance(model, Pipeline):
         return images, model  # No cache would help: each fold's cues give other features.
@@ -80,10 +83,15 @@ def _shared_work(
 
 
 def _mistake(
-    model: BaseEstimator, X: Any, train: np.ndarray, row: int, predicted: Hashable, label: Hashable
+    model: BaseEstimator,
+    X: np.ndarray | Ragged,
+    train: np.ndarray,
+    row: int,
+    predicted: Hashable,
+    label: Hashable,
 ) -> Mistake:
     record, last = X[[row]][0], steps_of(model)[-1]
-    reasons: object = None
+    reasons: Explanation | np.ndarray | None = None
     if isinstance(last, RecursiveNNClassifier):
         reasons = last.explain([record])[0]
     elif can_explain(model):

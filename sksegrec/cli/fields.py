@@ -36,12 +36,15 @@ def _paired_by_name(images: list[Input], place: Path) -> list[Input]:
     files = [Path(file) for file in list_image_files(place)]
     if all(Path(image.file).resolve().is_relative_to(place.resolve()) for image in images):
         files = [file for file in files if image_stem(file) != file.stem]  # Beside their images.
-    by_stem, not_fields = defaultdict(list), {file.resolve() for file in files}
+    not_fields = {file.resolve() for file in files}
+    by_stem = defaultdict(list)
     for file in files:
         by_stem[image_stem(file)].append(file)
-    pairs, owners = [], dict[Path, str]()
+    pairs = []
+    owners: dict[Path, str] = {}
     for image in images:
-        if (path := Path(image.file).absolute()).resolve() in not_fields:
+        path = Path(image.file).absolute()
+        if path.resolve() in not_fields:
             continue
         namesakes = {*by_stem[path.stem], *by_stem[path.name]}
         found = [

@@ -11,14 +11,17 @@ def assign_folds(groups: np.ndarray, labels: np.ndarray, n_folds: int, seed: int
     Every fold trains on every class: the groups of a class that lies in one fold are never tested.
     """
     groups, codes = (np.unique(values, return_inverse=True)[1] for values in (groups, labels))
+    # What share of each class lies in each group.
     shares = np.zeros((groups.max() + 1, codes.max() + 1), np.float32)
     np.add.at(shares, (groups, codes), 1 / np.bincount(codes)[codes])
     sizes, folds = np.bincount(groups), np.full(len(shares), NEVER_TESTED)
+    # The largest groups go first, class by class, and equal ones at random.
     order = np.random.default_rng(seed).permutation(len(shares))
     order = order[np.lexsort([shares.argmax(axis=1)[order], -shares.sum(axis=1)[order]])]
-    whole_classes = shares[:, np.count_nonzero(shares, axis=0) == 1].sum(axis=1)
+    holds_whole_class = shares[:, np.count_nonzero(shares, axis=0) == 1].sum(axis=1) > 0
     held, totals = np.zeros((n_folds, shares.shape[1])), np.zeros(n_folds)
-    for group in order[whole_classes[order] == 0]:
+    for group in order[~holds_whole_class[order]]:
+        # The fold with least of this group's classes, and of those the smallest.
         folds[group] = fold = np.lexsort([totals, held @ shares[group]])[0]
         held[fold] += shares[group]
         totals[fold] += sizes[group]

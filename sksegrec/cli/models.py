@@ -4,10 +4,10 @@ from argparse import Namespace
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 import sksegrec
+from sksegrec.core.inputs import Images, Records
 
 TREE_PRESETS = {"tree": "default", "tree_paper": "paper"}
 _READING = ("intensity", "last_channel", "stack")
@@ -19,9 +19,8 @@ def make_model(options: Namespace) -> BaseEstimator:
         return sksegrec.ImageClassifier()
     if options.preset in TREE_PRESETS:
         return sksegrec.make_tree_pipeline(TREE_PRESETS[options.preset])
-    return sksegrec.make_boundary_pipeline(
-        "default" if options.preset == "boundary" else options.preset
-    )
+    name = "default" if options.preset == "boundary" else options.preset
+    return sksegrec.make_boundary_pipeline(name)
 
 
 def configured(model: BaseEstimator, options: Namespace) -> BaseEstimator:
@@ -51,12 +50,13 @@ def is_boundary_pipeline(model: BaseEstimator) -> bool:
 
 def steps_of(model: BaseEstimator) -> list[BaseEstimator]:
     """Return a pipeline's steps, or else the model as the only one."""
-    steps = list(model) if isinstance(model, Pipeline) else [model]
+    # Importing Pipeline, to ask isinstance, would slow every prediction.
+    steps = list(model) if hasattr(model, "steps") else [model]
     return [step for step in steps if step not in (None, "passthrough")]
 
 
 def fit_with_groups(
-    model: BaseEstimator, X: object, y: np.ndarray, groups: np.ndarray | None
+    model: BaseEstimator, X: Images | Records, y: np.ndarray, groups: np.ndarray | None
 ) -> BaseEstimator:
     """Fit, and tell the steps that calibrate themselves which images belong together."""
     if groups is not None and any(has_fit_parameter(step, "groups") for step in steps_of(model)):
@@ -65,7 +65,7 @@ def fit_with_groups(
 
 
 def probabilities_and_unknown(
-    model: BaseEstimator, X: object
+    model: BaseEstimator, X: Images | Records
 ) -> tuple[np.ndarray, list[bool | None]]:
     """Return the probabilities, and whether each sample is of no class, if the model can tell."""
     if hasattr(model, "predict_proba_and_known"):

@@ -51,15 +51,13 @@ def predict(options: Namespace) -> None:
         total=len(images), desc="Predicting", unit="image", disable=not options.progress
     ) as bar:
         for start in range(0, len(images), size):
-            rows += _rows_or_errors(work, batch := images[start : start + size])
+            batch = images[start : start + size]
+            rows += _rows_or_errors(work, batch)
             bar.update(len(batch))
     if sum("error" in row for row in rows) == len(images):
         raise ValueError("None of the images could be read.")
 
-    columns = ["path", *(["object"] if by_object else []), "label", "probability"]
-    last = dict.fromkeys(["error", *decider.last_columns])
-    columns += [name for row in rows for name in row if name not in last]
-    content = as_csv(dict.fromkeys(columns) | last, rows)
+    content = as_csv(_columns(rows, decider, by_object), rows)
     if options.output:
         write_atomically(options.output, content)
     else:
@@ -69,6 +67,14 @@ def predict(options: Namespace) -> None:
         names = [*decider.classes, *([] if options.threshold is None else ["left without a label"])]
         key = ", ".join(f"{n} is {name}" for n, name in enumerate(names, 1))
         note(f"Painted {options.paint}: {key}.")
+
+
+def _columns(rows: list[Row], decider: Decider, by_object: bool) -> list[str]:
+    first = ["path", *(["object"] if by_object else []), "label", "probability"]
+    last = ["error", *decider.last_columns]
+    present = dict.fromkeys(name for row in rows for name in row)
+    measurements = [name for name in present if name not in first + last]
+    return first + measurements + last
 
 
 def _note_doubts(rows: list[Row], threshold: float | None) -> None:

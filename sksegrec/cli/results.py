@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.metrics import confusion_matrix
@@ -10,17 +10,23 @@ from sklearn.metrics import confusion_matrix
 from sksegrec.cli.folds import NEVER_TESTED
 from sksegrec.cli.reading import Samples
 from sksegrec.cli.text import as_csv, printable
+from sksegrec.core.images import Item
+from sksegrec.core.ragged import Record
+from sksegrec.recognition.reasons import Explanation
 
 #: A label is suspect if another class is this many times as probable.
 SUSPECT_ODDS = 10
 
 
 class Mistake(NamedTuple):
-    """A misclassified image: its bag or graph, and its fold's model's reasons, if it gives any."""
+    """A misclassified image, as its fold's model got it, and that model's reasons, if it has any.
+
+    A tree's ``reasons`` are its nodes' contributions.
+    """
 
     row: int
-    record: Any
-    reasons: Any
+    record: Item | Record
+    reasons: Explanation | np.ndarray | None
     training_rows: np.ndarray
 
 
@@ -68,9 +74,8 @@ class Evaluation:
 
     def mistakes(self) -> np.ndarray:
         """Return the rows of the misclassified images, most confident first."""
-        rows = np.flatnonzero(
-            (self.predicted != self.samples.labels) & (self.folds != NEVER_TESTED)
-        )
+        is_wrong = self.predicted != self.samples.labels
+        rows = np.flatnonzero(is_wrong & (self.folds != NEVER_TESTED))
         return rows[np.argsort(-self.probability[rows], kind="stable")]
 
     def suspects(self) -> np.ndarray:
@@ -134,8 +139,9 @@ class Evaluation:
         names = [printable(name) for name in self.classes]
         scores = {name: f"{score:.1%}" for name, score in self.scores().items()}
         width = max(map(len, [*names, *scores]))
-        blocks = zip(names, self.class_results(), strict=True), scores.items()
-        by_class, overall = ([f"{name:{width}}  {text}" for name, text in b] for b in blocks)
+        results = zip(names, self.class_results(), strict=True)
+        by_class = [f"{name:{width}}  {result}" for name, result in results]
+        overall = [f"{name:{width}}  {score}" for name, score in scores.items()]
         return [*self.protocol(), "", *by_class, "", *overall]
 
     def table(self) -> bytes:

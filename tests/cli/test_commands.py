@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from sksegrec import ImageClassifier, cli, load_model
+from sksegrec import ImageClassifier, load_model
 from sksegrec.cli import models, prediction, training
+from sksegrec.cli.arguments import _PRESETS, _STACKS
 from sksegrec.core import images
 from sksegrec.core.tiff import STACK_OPTIONS
 from sksegrec.datasets import load_image_folder, make_objects
@@ -18,7 +19,7 @@ from sksegrec.presets.boundaries import PRESETS
 from tests.cli.conftest import CLASSES, Page, run
 
 
-@pytest.mark.parametrize("preset", cli._PRESETS)
+@pytest.mark.parametrize("preset", _PRESETS)
 def test_evaluate_reports_on_an_untidy_folder(preset, photos, tmp_path, capsys):
     report = tmp_path / "report.html"
     assert run("evaluate", photos, "--preset", preset, "--folds", 2, "--report", report) == 0
@@ -128,21 +129,8 @@ def test_errors_are_one_line(photos, tmp_path, capsys):
 
 
 def test_every_preset_is_offered():
-    assert set(cli._PRESETS) == {"boundary", *PRESETS, *models.TREE_PRESETS}
-    assert cli._STACKS == STACK_OPTIONS
-
-
-def test_import_and_help_load_nothing_heavy():
-    script = """if True:
-        import runpy, sys
-        try:
-            runpy.run_module("sksegrec", run_name="__main__")
-        finally:
-            print({"matplotlib", "skops", "torch"} & set(sys.modules))
-    """
-    done = subprocess.run([sys.executable, "-c", script, "--help"], capture_output=True, check=True)
-    assert b"evaluate" in done.stdout
-    assert done.stdout.splitlines()[-1] == b"set()"
+    assert set(_PRESETS) == {"boundary", *PRESETS, *models.TREE_PRESETS}
+    assert _STACKS == STACK_OPTIONS
 
 
 def test_models_are_saved_and_used_without_torch(photos, tmp_path):

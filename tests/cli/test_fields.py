@@ -4,7 +4,7 @@ import tifffile
 from PIL import Image
 
 from sksegrec import ImageClassifier, extract_objects, make_boundary_pipeline, save_model
-from sksegrec.cli import _SEGMENTERS
+from sksegrec.cli.arguments import _SEGMENTERS
 from sksegrec.datasets import make_cells
 from sksegrec.objects.finding import OBJECT_SEGMENTERS
 from tests.cli.conftest import rows_of, run, save

@@ -59,7 +59,7 @@ class Figures:
             return "The image's most salient boundary strings."
         image = self._pixels(mistake.row, 240)
         if isinstance(mistake.record, Graph):
-            TreeDisplay(mistake.record, image, n_levels=2, contributions=mistake.reasons).plot(ax)
+            TreeDisplay(mistake.record, image, n_levels=2, contributions=why).plot(ax)
             return "The image, two levels of its tree, and the regions behind the predicted class."
         show(ax, image, "")
         ax.set_axis_off()
