@@ -6,8 +6,20 @@ from .alignment.pooling import PooledPoints as PooledPoints
 from .alignment.strings import StringAlignment as StringAlignment
 from .boundaries.bag import StringBag as StringBag
 from .boundaries.extractor import BoundaryStringExtractor as BoundaryStringExtractor
+from .classifier.estimator import ImageClassifier as ImageClassifier
 from .core.images import load_image as load_image
 from .core.ragged import Ragged as Ragged
+from .cues.brightness import BrightnessCue as BrightnessCue
+from .cues.colour import ColourCue as ColourCue
+from .cues.contour import ContourCue as ContourCue
+from .cues.defaults import default_cues as default_cues
+from .cues.edges import EdgeCue as EdgeCue
+from .cues.patches import PatchCue as PatchCue
+from .cues.pretrained import PretrainedCue as PretrainedCue
+from .cues.spots import SpotCue as SpotCue
+from .image.loader import ImageLoader as ImageLoader
+from .image.objectness import Objectness as Objectness
+from .image.picture import Picture as Picture
 from .kernel_methods.discriminant import KernelDiscriminant as KernelDiscriminant
 from .kernel_methods.landmarks import Landmarks as Landmarks
 from .kernel_methods.sums import KernelSum as KernelSum
@@ -29,15 +41,3 @@ from .trees.builder import MRTBuilder as MRTBuilder
 from .trees.graph import Graph as Graph
 
 __version__: str
-from .classifier.estimator import ImageClassifier as ImageClassifier
-from .cues.brightness import BrightnessCue as BrightnessCue
-from .cues.colour import ColourCue as ColourCue
-from .cues.contour import ContourCue as ContourCue
-from .cues.defaults import default_cues as default_cues
-from .cues.edges import EdgeCue as EdgeCue
-from .cues.patches import PatchCue as PatchCue
-from .cues.pretrained import PretrainedCue as PretrainedCue
-from .cues.spots import SpotCue as SpotCue
-from .image.loader import ImageLoader as ImageLoader
-from .image.objectness import Objectness as Objectness
-from .image.picture import Picture as Picture

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import wraps
 from numbers import Integral, Real
 from os import PathLike
-from typing import Any, ClassVar, Self, TypeVar, cast
+from typing import ClassVar, Self, TypeAlias, TypedDict, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -38,20 +38,31 @@ __all__ = [
 
 Method = TypeVar("Method", bound=Callable[..., object])
 #: The types of ``memory``, of ``random_state`` and of ``_parameter_constraints``.
-CacheFolder = str | PathLike[str] | Memory | None
+CacheFolder: TypeAlias = str | PathLike[str] | Memory | None
 Seed = int | np.random.RandomState | None
 Constraints = dict[str, list[object]]
 
-EXECUTION_CONSTRAINTS: dict[str, list[Any]] = {
+EXECUTION_CONSTRAINTS: Constraints = {
     "n_jobs": [Integral, None],
     "memory": [str, PathLike, Memory, None],
     "verbose": ["verbose"],
 }
 
 
-def execution(estimator: BaseEstimator, label: str) -> dict[str, Any]:
-    """Return the keywords with which an estimator maps a function over images."""
-    return {name: getattr(estimator, name) for name in EXECUTION_CONSTRAINTS} | {"label": label}
+class Execution(TypedDict):
+    """The keywords with which an estimator maps a function over images."""
+
+    n_jobs: int | None
+    memory: CacheFolder
+    verbose: int
+    label: str
+
+
+def execution(estimator: BaseEstimator, label: str) -> Execution:
+    """Return an estimator's keywords; ``label`` is its progress bar's."""
+    return Execution(
+        n_jobs=estimator.n_jobs, memory=estimator.memory, verbose=estimator.verbose, label=label
+    )
 
 
 def integer_from(low: int, high: int | None = None) -> Interval:
@@ -117,7 +128,7 @@ class Transformer(TransformerMixin, BaseEstimator):
     pandas joins columns by index, so without it a step's results would land on other images.
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]]
+    _parameter_constraints: ClassVar[Constraints]
 
     def __init_subclass__(cls, **kwargs: object) -> None:
         super().__init_subclass__(**kwargs)  # It wraps the same methods, for set_output.

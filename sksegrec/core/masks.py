@@ -61,7 +61,7 @@ def marks_objects(labels: np.ndarray) -> bool:
     """Tell whether 0 is a ground round objects. Among superpixels it is absent, or one of many."""
     if labels.max() <= 1:
         return True
-    return np.mean(_border(labels) == 0).item() >= _GROUND_BORDER_SHARE
+    return np.mean(border_of(labels) == 0).item() >= _GROUND_BORDER_SHARE
 
 
 def resize_labels(labels: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -81,7 +81,8 @@ def renumbered(labels: np.ndarray) -> np.ndarray:
     return inverse.reshape(labels.shape) + int(values[0] != 0)
 
 
-def _border(values: np.ndarray) -> np.ndarray:
+def border_of(values: np.ndarray) -> np.ndarray:
+    """Return the values along an image's four sides."""
     return np.concatenate([values[0], values[-1], values[:, 0], values[:, -1]])
 
 
@@ -94,7 +95,7 @@ def _from_palette(indices: np.ndarray, palette: np.ndarray) -> np.ndarray:
         return brightness
     else:
         is_black, is_first = brightness == 0, indices == 0
-        is_ground = is_black if _border(is_black).sum() > _border(is_first).sum() else is_first
+        is_ground = is_black if border_of(is_black).sum() > border_of(is_first).sum() else is_first
     spare = np.argmin(np.bincount(indices[~is_ground], minlength=257)[1:]) + 1
     return np.where(is_ground, 0, np.where(indices == 0, spare, indices))
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from itertools import chain
 from operator import length_hint
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, overload
+from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -49,7 +49,9 @@ class _Column:
     """One field of many records, copied in as they come, so that they need not be kept."""
 
     def __init__(self, first: np.ndarray, expected: int) -> None:
-        self.values, self.used, self.expected = np.empty(0, first.dtype), 0, expected
+        self.values = np.empty(0, first.dtype)
+        self.used = 0
+        self.expected = expected
         self.shapes: list[tuple[int, ...]] = []
 
     def append(self, array: np.ndarray) -> None:
@@ -97,6 +99,12 @@ class Ragged(Generic[R]):
         The index of the pandas column that the images came from. Later steps give it to their
         data frames.
 
+    See Also
+    --------
+    sksegrec.Segmentations : The record that `SegmentationEnsemble` makes.
+    sksegrec.StringBag : The record that `BoundaryStringExtractor` makes.
+    sksegrec.Graph : The record that `MRTBuilder` makes.
+
     Examples
     --------
     >>> import numpy as np
@@ -112,7 +120,8 @@ class Ragged(Generic[R]):
     row_labels: pd.Index | None = None
 
     def __init__(self, records: Iterable[R], expected: int | None = None) -> None:
-        expected, records = expected or length_hint(records), iter(records)
+        expected = expected or length_hint(records)
+        records = iter(records)
         if (first := next(records, None)) is None:
             raise ValueError("A Ragged needs at least one record.")
         columns = {f.name: _Column(getattr(first, f.name), expected) for f in fields(first)}
@@ -176,9 +185,11 @@ class Ragged(Generic[R]):
     @overload
     def __getitem__(self, key: slice | list[int] | np.ndarray) -> Ragged[R]: ...
     @overload
-    def __getitem__(self, key: tuple[Any, ...]) -> Any: ...
-    def __getitem__(self, key: Any) -> Any:
-        if isinstance(key, tuple):
+    def __getitem__(self, key: tuple[object, ...]) -> R | Ragged[R] | np.ndarray: ...
+    def __getitem__(
+        self, key: int | np.integer | slice | list[int] | np.ndarray | tuple
+    ) -> R | Ragged[R] | np.ndarray:
+        if isinstance(key, tuple):  # scikit-learn takes rows as X[rows, ...].
             whole_rows = all(
                 part is Ellipsis or (isinstance(part, slice) and part == slice(None))
                 for part in key[1:]

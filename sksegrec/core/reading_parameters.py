@@ -18,7 +18,8 @@ READING_CONSTRAINTS: Constraints = {
 
 def fit_reader(estimator: BaseEstimator, items: Sequence[Item]) -> ImageReader:
     """Fit the reader that an estimator's parameters describe."""
-    if not isinstance(ends := estimator.intensity, str):
+    ends = estimator.intensity
+    if not isinstance(ends, str):
         paired = len(ends) == 2 and np.shape(ends[0]) == np.shape(ends[1])
         numbers = paired and np.asarray(ends).dtype.kind in "uif" and np.isfinite(ends).all()
         if not numbers or not np.less(*ends).all():

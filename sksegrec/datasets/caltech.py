@@ -30,7 +30,7 @@ def fetch_caltech101(
     download_if_missing: bool = True,
     return_X_y: bool = False,
 ) -> Any:
-    """List the Caltech-101 photographs, downloading them on first use.
+    """List the Caltech-101 photographs [1]_, downloading them on first use.
 
     Parameters
     ----------
@@ -49,10 +49,22 @@ def fetch_caltech101(
 
     Returns
     -------
-    Bunch
+    data : Bunch
         ``images``, an object array of path strings, and ``labels``, the category names. With
         ``outlines=True`` also ``outlines``, an object array that holds for each image a polygon of
         shape (n_points, 2), as (x, y) pixel indices, or None if the image has none.
+    (images, labels) : tuple
+        In its place, if ``return_X_y`` is True.
+
+    See Also
+    --------
+    PerClassSplit : The usual protocol for this data set.
+    load_image_folder : List any other folder of class folders.
+
+    References
+    ----------
+    .. [1] L. Fei-Fei, M. Andreetto, M. Ranzato and P. Perona, "Caltech 101",
+       doi:10.22002/D1.20086.
 
     Examples
     --------

@@ -35,10 +35,15 @@ def make_cells(
 
     Returns
     -------
-    Bunch
+    data : Bunch
         ``images``, uint16 of shape (n_fields, size, size, 2); ``label_images``, int32 of shape
         (n_fields, size, size), which number each field's cells from 1; and ``labels``, the cells'
         classes in that order, of shape (n_fields * n_cells,).
+
+    See Also
+    --------
+    sksegrec.extract_objects : Cut the fields into one sample a cell.
+    make_objects : Scenes of one object each.
 
     Examples
     --------
@@ -63,7 +68,7 @@ def make_cells(
             light, body = _cell(rng, kind)
             image[tile] += light.astype(np.uint16)
             label_image[tile][body] = number
-        for row in image:
+        for row in image:  # A row at a time, since the counts are drawn as int64.
             row[:] = rng.poisson(row)
     return Bunch(images=images, label_images=label_images, labels=labels.ravel())
 

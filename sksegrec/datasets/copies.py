@@ -78,6 +78,7 @@ def find_near_copies(
     See Also
     --------
     sklearn.model_selection.StratifiedGroupKFold : Takes the result as ``groups``.
+    load_image_table : Reads known groups from a spreadsheet.
 
     Examples
     --------
@@ -86,9 +87,10 @@ def find_near_copies(
     >>> find_near_copies([first, second, first[4:, :-6], second[:, ::-1]]).tolist()
     [0, 1, 0, 1]
     """
-    run = partial(map_items, n_jobs=n_jobs, verbose=verbose)
-    if not (images := list(images)):
+    images = list(images)
+    if not images:
         return np.zeros(0, int)
+    run = partial(map_items, n_jobs=n_jobs, verbose=verbose)
     given = check_groups(groups, len(images))
     described = run(partial(_describe, stack), images, label="Reading")
     contents, thumbnails, layouts = zip(*described, strict=True)
@@ -101,6 +103,7 @@ def find_near_copies(
         found = dict(zip(searching, run(search, searching, label="Finding copies"), strict=True))
         links += [(image, other) for image, others in found.items() for other in others]
         copies = _connected(links, len(images))
+        # Where every partner was a copy, there may be more.
         searching = [image for image, others in found.items() if len(others) == _N_PARTNERS]
     return join_groups(copies, given)
 

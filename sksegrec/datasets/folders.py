@@ -42,6 +42,10 @@ def list_image_files(folder: str | PathLike[str]) -> list[str]:
     list of str
         The paths, each starting with ``folder``.
 
+    See Also
+    --------
+    load_image_folder : Also label the images by their sub-folders.
+
     Examples
     --------
     >>> import pathlib, tempfile
@@ -63,10 +67,11 @@ def list_image_files(folder: str | PathLike[str]) -> list[str]:
 
 def _walk(folder: Path, ancestors: tuple[Path, ...]) -> Iterator[Path]:
     # Sorting by the composed name gives one order on every system, and so the same splits.
-    for path in sorted(folder.iterdir(), key=lambda path: (_composed(path.name), path.name)):
+    for path in sorted(folder.iterdir(), key=lambda path: (composed(path.name), path.name)):
         try:
             if not path.is_dir():
-                yield from [path] if _is_image(path) else []
+                if _is_image(path):
+                    yield path
             elif _is_hidden(path):
                 continue
             elif any(ancestor.is_relative_to(path.resolve()) for ancestor in ancestors):
@@ -87,7 +92,7 @@ def _is_image(path: Path) -> bool:
     )
 
 
-def _composed(name: str) -> str:
+def composed(name: str) -> str:
     """Join letters and their accents, which macOS stores apart."""
     return unicodedata.normalize("NFC", name)
 
@@ -108,12 +113,15 @@ def load_image_folder(folder: str | PathLike[str], *, return_X_y: bool = False) 
 
     Returns
     -------
-    Bunch
+    data : Bunch
         ``images``, an object array of absolute path strings, and ``labels``, the class names.
+    (images, labels) : tuple
+        In its place, if ``return_X_y`` is True.
 
     See Also
     --------
     load_image_table : Take the labels from a spreadsheet.
+    list_image_files : List images that have no labels.
 
     Examples
     --------
@@ -129,7 +137,7 @@ def load_image_folder(folder: str | PathLike[str], *, return_X_y: bool = False) 
     """
     root = Path(folder).expanduser().absolute()
     parts = {path: Path(path).relative_to(root).parts for path in list_image_files(root)}
-    labelled = {path: _composed(names[0]) for path, names in parts.items() if len(names) > 1}
+    labelled = {path: composed(names[0]) for path, names in parts.items() if len(names) > 1}
     if not labelled:
         found = "images but no class folders" if parts else "no images"
         raise ValueError(
@@ -164,6 +172,6 @@ def _empty_folders(root: Path, classes: list[str]) -> list[str]:
         for path in sorted(root.iterdir())
         if path.is_dir()
         and not _is_hidden(path)
-        and _composed(path.name) not in classes
+        and composed(path.name) not in classes
         and not any(file.name.endswith(OUTPUT_SUFFIXES) for file in path.rglob("*"))
     ]

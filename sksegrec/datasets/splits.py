@@ -1,14 +1,14 @@
 """The n-training-images-a-class protocol, as a cross-validator."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 from numbers import Integral
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_consistent_length, check_scalar, column_or_1d
 
-from sksegrec.core.base import draw_seed
+from sksegrec.core.base import Seed, draw_seed
 
 
 class PerClassSplit(BaseCrossValidator):
@@ -28,6 +28,11 @@ class PerClassSplit(BaseCrossValidator):
     random_state : int, RandomState or None, default=0
         The seed.
 
+    See Also
+    --------
+    sklearn.model_selection.StratifiedShuffleSplit : Trains on a share of each class.
+    sklearn.model_selection.StratifiedGroupKFold : Keeps groups together.
+
     Examples
     --------
     >>> from sksegrec.datasets import PerClassSplit
@@ -43,7 +48,7 @@ class PerClassSplit(BaseCrossValidator):
         *,
         n_splits: int = 5,
         max_test_per_class: int | None = None,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.n_per_class = n_per_class
         self.n_splits = n_splits
@@ -51,9 +56,24 @@ class PerClassSplit(BaseCrossValidator):
         self.random_state = random_state
 
     def split(
-        self, X: Any, y: Any = None, groups: Any = None
+        self, X: Sized, y: ArrayLike | None = None, groups: None = None
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Yield sorted training and test indices for the labels ``y``."""
+        """Yield each split's training and test indices.
+
+        Parameters
+        ----------
+        X : sequence of length n_images
+            The images. They are only counted.
+        y : array-like of shape (n_images,)
+            Their labels.
+        groups : None
+            Groups cannot be kept together, so any other value is refused.
+
+        Yields
+        ------
+        train, test : ndarray
+            The sorted indices.
+        """
         n_train = check_scalar(self.n_per_class, "n_per_class", Integral, min_val=1)
         check_scalar(self.n_splits, "n_splits", Integral, min_val=1)
         if self.max_test_per_class is not None:
@@ -77,6 +97,6 @@ class PerClassSplit(BaseCrossValidator):
             test = [indices[n_train:][: self.max_test_per_class] for indices in drawn]
             yield np.sort(np.concatenate(train)), np.sort(np.concatenate(test))
 
-    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        """Return ``n_splits``."""
+    def get_n_splits(self, X: object = None, y: object = None, groups: object = None) -> int:
+        """Return ``n_splits``. The arguments are ignored."""
         return self.n_splits

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 from sklearn.utils import Bunch, check_scalar
 
-from sksegrec.core.base import draw_seed
+from sksegrec.core.base import Seed, draw_seed
 from sksegrec.datasets.silhouettes import SILHOUETTES, Silhouette, distractor
 
 _SUPERSAMPLING = 4
@@ -27,7 +27,7 @@ def make_objects(
     off_centre: float = 0.7,
     max_rotation: float = 20.0,
     return_X_y: bool = False,
-    random_state: Any = 0,
+    random_state: Seed = 0,
 ) -> Any:
     """Draw scenes in which only an object's shape tells its class.
 
@@ -60,10 +60,17 @@ def make_objects(
 
     Returns
     -------
-    Bunch
+    data : Bunch
         ``images``, uint8 of shape (n, size, size, 3); ``labels``, the class names, of shape (n,);
         and ``masks``, boolean of shape (n, size, size). The classes take turns, and background
         images come last.
+    (images, labels) : tuple
+        In its place, if ``return_X_y`` is True.
+
+    See Also
+    --------
+    make_cells : Microscope fields of many objects.
+    fetch_caltech101 : Real photographs.
 
     Examples
     --------

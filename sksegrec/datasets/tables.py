@@ -12,6 +12,8 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import Bunch
 
+from sksegrec.datasets.folders import composed
+
 # What R, pandas, databases and spreadsheets write in place of a value.
 _NO_VALUE = r"|NA|N/A|n/a|NaN|nan|<NA>|NULL|#N/A|#[A-Z/0]+[!?]"
 _ROWS_NAMED = 5
@@ -47,10 +49,12 @@ def load_image_table(
 
     Returns
     -------
-    Bunch
+    data : Bunch
         ``images``, an object array of absolute path strings or, with masks, of ``(image, mask)``
         pairs; ``labels`` and ``groups``, each None without its column; and ``frame``, the whole
         table as text, indexed by the row numbers that a spreadsheet shows.
+    (images, labels) : tuple
+        In its place, if ``return_X_y`` is True.
 
     See Also
     --------
@@ -137,7 +141,7 @@ def column_of(frame: pd.DataFrame, name: str) -> pd.Series:
 
 
 def _called(frame: pd.DataFrame, name: str) -> list[bool]:
-    return [_composed(own).casefold() == _composed(name).casefold() for own in frame.columns]
+    return [composed(own).casefold() == composed(name).casefold() for own in frame.columns]
 
 
 def _optional_column(frame: pd.DataFrame, name: str | None, usual: str) -> pd.Series | None:
@@ -149,7 +153,7 @@ def _files(column: pd.Series, folder: Path) -> list[str]:
 
     def find(text: str) -> str | None:
         portable = text.replace("\\", "/")
-        spellings = [text, _composed(portable), unicodedata.normalize("NFD", portable)]
+        spellings = [text, composed(portable), unicodedata.normalize("NFD", portable)]
         return next((str(folder / name) for name in spellings if (folder / name).is_file()), None)
 
     files = column.map(find)
@@ -163,7 +167,7 @@ def _files(column: pd.Series, folder: Path) -> list[str]:
 
 def _names(column: pd.Series) -> np.ndarray:
     """Return labels or groups, and point out those that may be one name typed in two ways."""
-    names = column.map(lambda text: " ".join(_composed(text).split()))
+    names = column.map(lambda text: " ".join(composed(text).split()))
     distinct = names.drop_duplicates()
     keys = distinct.str.normalize("NFKC").str.casefold().str.rstrip(".")
     keys = keys.str.replace(r"^0*(\d+)([.,]0+)?$", r"\1", regex=True)
@@ -171,10 +175,6 @@ def _names(column: pd.Series) -> np.ndarray:
         message = f"In the column {column.name!r}, these count as different: "
         warnings.warn(f"{message}{_rows(distinct[alike])}.", stacklevel=3)
     return np.array(names.tolist())
-
-
-def _composed(text: str) -> str:
-    return unicodedata.normalize("NFC", text)
 
 
 def _rows(cells: pd.Series) -> str:

@@ -24,6 +24,10 @@ class Objects:
     field_shapes : list of (int, int)
         Each field's height and width.
 
+    See Also
+    --------
+    extract_objects : Make these from fields and their label images.
+
     Examples
     --------
     >>> import numpy as np
@@ -44,7 +48,18 @@ class Objects:
         return self.table["field"].to_numpy()
 
     def predict(self, model: BaseEstimator) -> pd.DataFrame:
-        """Return `table` with a fitted classifier's ``prediction`` and its ``probability``."""
+        """Classify the objects.
+
+        Parameters
+        ----------
+        model : classifier
+            A fitted classifier of ``(image, mask)`` pairs that has ``predict_proba``.
+
+        Returns
+        -------
+        DataFrame of n_objects rows
+            ``table``, with each object's ``prediction`` and its ``probability``.
+        """
         n_classes = len(model.classes_)
         proba = model.predict_proba(self.samples) if len(self) else np.empty((0, n_classes))
         return self.table.assign(
@@ -54,17 +69,22 @@ class Objects:
     def paint(
         self, values: ArrayLike, *, classes: ArrayLike | None = None, field: int | None = None
     ) -> np.ndarray:
-        """Return a field's (H, W) picture with one value for each object.
+        """Paint each object of a field with one value.
 
         Parameters
         ----------
         values : array-like of shape (n_objects,)
-            One for each row of `table`. Floats are painted as they are, on NaN. Anything else is
+            One for each row of ``table``. Floats are painted as they are, on NaN. Anything else is
             a class, painted as 1 plus its index in ``classes``, on 0.
         classes : array-like, default=None
             Pass ``model.classes_`` so that all pictures agree. The default is the sorted values.
         field : int, default=None
             The field to paint, if there are several.
+
+        Returns
+        -------
+        ndarray of shape (height, width)
+            float32 for floats, and otherwise unsigned integers.
         """
         paints = np.asarray(values)
         if paints.shape != (len(self),):

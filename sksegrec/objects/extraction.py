@@ -1,6 +1,6 @@
 """Cut fields of view into one sample an object."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from numbers import Integral
 
@@ -47,13 +47,13 @@ def extract_objects(
     ----------
     images : path, PIL image or array, or a list or 4-D array of them
         One field, or several.
-    label_images : the same, default=None
+    label_images : path, PIL image or array, or a list or stack of them, default=None
         For each field, 0 on the ground and each object's number on it. In a mask of one value,
         each connected part is an object.
     segmenter : {"otsu", "otsu_watershed"} or callable, default=None
         What finds the objects, in place of ``label_images``. "otsu" thresholds the mean of the
-        channels, and "otsu_watershed" also parts objects that touch. A callable takes the field
-        as `load_image` gives it, and returns (H, W) labels or a mask.
+        channels [1]_, and "otsu_watershed" also parts objects that touch. A callable takes the
+        field as `load_image` gives it, and returns (H, W) labels or a mask.
     margin : int, default=8
         A crop is the square round the object, plus this many pixels a side, within the field.
     properties : sequence of str, default=PROPERTIES
@@ -71,7 +71,12 @@ def extract_objects(
 
     See Also
     --------
+    Objects : Classify the result, and paint it back.
     skimage.measure.regionprops_table : The measurements.
+
+    References
+    ----------
+    .. [1] N. Otsu, "A Threshold Selection Method from Gray-Level Histograms", 1979.
 
     Examples
     --------
@@ -86,10 +91,8 @@ def extract_objects(
     if (label_images is None) == (segmenter is None):
         raise ValueError("Pass either label_images or a segmenter.")
     several = _holds_several(images)
-    sources = list(images) if several else [images]  # type: ignore[arg-type]
-    masks = [label_images] * len(sources)
-    if several and label_images is not None:
-        masks = [label_images] if is_path(label_images) else list(label_images)  # type: ignore[arg-type]
+    sources = _listed(images, several)
+    masks = [None] * len(sources) if label_images is None else _listed(label_images, several)
     if not sources or len(masks) != len(sources):
         raise ValueError(f"Got {len(sources)} images and {len(masks)} label images.")
     cut = partial(_cut_field, segmenter, margin, tuple(properties), last_channel, stack)
@@ -102,6 +105,12 @@ def extract_objects(
         corners=np.concatenate([field.corners for field in fields]),
         field_shapes=[field.field_shapes[0] for field in fields],
     )
+
+
+def _listed(images: object, several: bool) -> list[object]:
+    if several and isinstance(images, Iterable) and not is_path(images):
+        return list(images)
+    return [images]
 
 
 def _holds_several(images: object) -> bool:
@@ -142,12 +151,11 @@ def _cut_field(
     masks = (labels[window] == index for index, window in enumerate(windows, 1))
     intensities = np.asarray(values[:, :, 0] if values.shape[2] == 1 else values)
     measured = regionprops_table(labels, intensities, [p for p in properties if p != "label"])
+    corners = [[rows.start, columns.start] for rows, columns in windows]
     return Objects(
         samples=np.fromiter(zip(crops, masks, strict=True), object, len(windows)),
         table=pd.DataFrame({"field": 0, "label": numbers, **measured}),
-        corners=np.array([[rows.start, columns.start] for rows, columns in windows], int).reshape(
-            -1, 2
-        ),
+        corners=np.array(corners, int).reshape(-1, 2),
         field_shapes=[shape],
     )
 

@@ -5,6 +5,7 @@ import numpy as np
 from scipy import ndimage
 from skimage import filters, measure, morphology, segmentation
 
+from sksegrec.core.masks import border_of
 from sksegrec.segmentation.segmenters import Segmenter, call_segmenter
 
 _SMOOTHING = 1.0
@@ -15,8 +16,8 @@ def _otsu(image: np.ndarray) -> np.ndarray:
     """Label what stands out from the ground, which is the side that holds most of the border."""
     grey = cv2.GaussianBlur(image.mean(axis=2), (0, 0), _SMOOTHING)
     bright = grey > filters.threshold_otsu(grey)
-    on_border = np.concatenate([bright[0], bright[-1], bright[:, 0], bright[:, -1]]).mean()
-    labels, _ = ndimage.label(ndimage.binary_fill_holes(~bright if on_border > 0.5 else bright))
+    inside = ~bright if border_of(bright).mean() > 0.5 else bright
+    labels, _ = ndimage.label(ndimage.binary_fill_holes(inside))
     labels[(np.bincount(labels.ravel()) < _SMALLEST_AREA)[labels]] = 0
     return segmentation.relabel_sequential(labels)[0]
 

@@ -4,11 +4,11 @@ import io
 import json
 import zipfile
 from collections.abc import Mapping
-from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
+from sksegrec import __version__
 from sksegrec.core.writing import write_atomically
 from sksegrec.persistence.archive import read_content, read_skops_content, write_content
 from sksegrec.persistence.migrations import MIGRATIONS
@@ -17,6 +17,12 @@ from sksegrec.persistence.plain import Flattener, Restorer
 FORMAT_VERSION = 2
 
 _HEADER = "sksegrec.json"
+
+
+class _Header(TypedDict):
+    format: int
+    release: str
+    custom_objects: list[str]
 
 
 def save_model(
@@ -62,9 +68,9 @@ def save_model(
         raise FileNotFoundError(f"No such folder: {str(target.parent)!r}")
     flattener = Flattener(custom_objects or {}, include_images=include_images)
     content = {"model": flattener.flatten(model, "the model"), "objects": flattener.objects}
-    header = {
+    header: _Header = {
         "format": FORMAT_VERSION,
-        "release": version("sksegrec"),
+        "release": __version__,
         "custom_objects": sorted(flattener.needed),
     }
     buffer = io.BytesIO()
@@ -94,6 +100,10 @@ def load_model(
     -------
     estimator
         The model.
+
+    See Also
+    --------
+    save_model : Write the file.
 
     Examples
     --------
@@ -134,7 +144,7 @@ def is_model_file(path: Path) -> bool:
         return _HEADER in archive.namelist()
 
 
-def _read_header(file: io.BufferedReader) -> dict[str, Any]:
+def _read_header(file: io.BufferedReader) -> _Header:
     start = file.read(2)
     if start.startswith(b"\x80"):
         raise ValueError("it is a pickle. If you trust it, open it with joblib.load.")

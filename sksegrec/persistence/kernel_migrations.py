@@ -1,11 +1,9 @@
 """From format 1 to 2: AlignmentKernel came to be made of parts, and panels left the file."""
 
-from typing import Any
-
 import numpy as np
 
 from sksegrec.core.ragged import run_indices
-from sksegrec.persistence.table import Table, add_object, plain_dict, states_of
+from sksegrec.persistence.table import State, Table, add_object, plain_dict, states_of
 
 _LANES = 16
 _POINT = ("n_components", "position_weight", "focus", "rotate", "mirror")
@@ -37,7 +35,7 @@ def split_alignment_kernels(table: Table) -> None:
             state["references_"] = sums[row]
 
 
-def _kernel_sum(table: Table, kernel: dict[str, Any]) -> object:
+def _kernel_sum(table: Table, kernel: State) -> object:
     references = table[kernel["references_"][1]]["state"]
     codebooks, weight = references.pop("codebooks"), references.pop("pooling_weight")
     vectors, squares = references.pop("pooled"), references.pop("pooled_squares")

@@ -63,9 +63,9 @@ def name_of(value: object) -> str | None:
 
 def look_up(name: str) -> object:
     """Return what a saved name stands for."""
-    imports = _import_one_by_one(*name.split(".", 1))
-    while not (meanings := _loaded(name)) and next(imports, None):
-        pass
+    meanings, imports = _loaded(name), _import_one_by_one(*name.split(".", 1))
+    while not meanings and next(imports, None):
+        meanings = _loaded(name)
     if len(meanings) != 1:
         raise ValueError(f"it names {name!r}, which this release does not know.")
     return meanings[0]

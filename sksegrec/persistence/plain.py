@@ -21,7 +21,7 @@ from sksegrec.core.cache import fingerprint
 from sksegrec.core.ragged import Ragged
 from sksegrec.persistence.names import look_up, name_of
 from sksegrec.persistence.pictures import without_pictures
-from sksegrec.persistence.table import Table
+from sksegrec.persistence.table import State, Table
 
 _LEAVES = (type(None), bool, int, float, str, np.generic, np.ndarray)
 _COLLECTIONS = {kind.__name__: kind for kind in (tuple, set, frozenset, bytes, bytearray)}
@@ -95,12 +95,10 @@ class Flattener:
     def _row(self, value: object, name: str) -> int:
         if id(value) not in self._rows:
             self._rows[id(value)] = len(self.objects), value
-            state: dict[str, object] = {}
+            state: State = {}
             self.objects.append({"class": name, "state": state})
             saved = value if self.include_images else without_pictures(value)
-            # A memory layout has saved_state and load_state, so that files do not depend on it.
-            attributes = getattr(saved, "saved_state", saved.__getstate__)() or {}
-            for key, item in _without_cache(saved, attributes).items():
+            for key, item in _without_cache(saved, _get_state(saved)).items():
                 state[key] = self.flatten(item, f"{type(value).__name__}.{key}")
         return self._rows[id(value)][0]
 
@@ -125,8 +123,10 @@ def _take_apart(value: Any) -> tuple[object, ...] | None:
     return None
 
 
-def _put_together(kind: Any, parts: list[Any]) -> object:
-    match kind, *parts:
+def _put_together(parts: list[Any]) -> object:
+    """Return the value that a kind, and the restored parts after it, stand for."""
+    kind = parts[0]
+    match parts:
         case "masked", data, mask:
             return np.ma.MaskedArray(data, mask)
         case "object_array", shape, items:
@@ -144,13 +144,15 @@ def _put_together(kind: Any, parts: list[Any]) -> object:
             if kind == "Generator":
                 bits.state = state
                 return np.random.Generator(bits)
-            (random_state := np.random.RandomState(bits)).set_state(state)
+            random_state = np.random.RandomState(bits)
+            random_state.set_state(state)
             return random_state
         case "sparse", is_array, layout, arrays, shape:
             rows = (sparse.csr_array if is_array else sparse.csr_matrix)(arrays, shape)
             return rows.asformat(layout)
         case _, keys, values if kind in _MAPPINGS:
-            (mapping := _MAPPINGS[kind]()).update(zip(keys, values, strict=True))
+            mapping = _MAPPINGS[kind]()
+            mapping.update(zip(keys, values, strict=True))
             return mapping
         case _, bounds if kind in _BOUNDS:
             return _BOUNDS[kind](*bounds)
@@ -184,7 +186,7 @@ class Restorer:
                 return self._look_up(name)._make(self.restore(items))
             case "compiled", name, arguments, states:
                 return self._compiled(name, self.restore(arguments), self.restore(states))
-        return _put_together(value[0], self.restore(list(value[1:])))
+        return _put_together(self.restore(list(value)))
 
     def _look_up(self, name: str) -> Any:
         if name.startswith("custom:"):
@@ -205,12 +207,27 @@ class Restorer:
             cls = self._look_up(self._objects[row]["class"])
             self._built[row] = instance = object.__new__(cls)
             state = {key: self.restore(item) for key, item in self._objects[row]["state"].items()}
-            set_state = getattr(instance, "__setstate__", None) or vars(instance).update
-            getattr(instance, "load_state", set_state)(_without_cache(instance, state))
+            _set_state(instance, _without_cache(instance, state))
         return self._built[row]
 
 
-def _without_cache(owner: object, state: Any) -> dict[str, object]:
+def _get_state(instance: Any) -> State:
+    # A memory layout has saved_state and load_state, so that files do not depend on it.
+    if hasattr(instance, "saved_state"):
+        return instance.saved_state()
+    return instance.__getstate__() or {}
+
+
+def _set_state(instance: object, state: State) -> None:
+    if hasattr(instance, "load_state"):
+        instance.load_state(state)
+    elif hasattr(instance, "__setstate__"):
+        instance.__setstate__(state)
+    else:
+        vars(instance).update(state)
+
+
+def _without_cache(owner: object, state: State) -> State:
     """Cache entries are pickles, so a file must never decide where they are read from."""
     if not hasattr(owner, "fit"):
         return state
@@ -219,7 +236,7 @@ def _without_cache(owner: object, state: Any) -> dict[str, object]:
     return state | cleared | grids
 
 
-def _grid_without_cache(grid: Any) -> object:
+def _grid_without_cache(grid: Mapping[str, object] | list[Mapping[str, object]]) -> object:
     if not isinstance(grid, Mapping):
         return [_grid_without_cache(part) for part in grid]
     return {name: values for name, values in grid.items() if name.split("__")[-1] != "memory"}

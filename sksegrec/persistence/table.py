@@ -1,12 +1,15 @@
 """Read and extend the table of objects that a model file holds (see `plain`)."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypedDict
 
-Table = list[dict[str, Any]]
+#: An object's attributes, as plain data. Their types are whatever the file says.
+State = dict[str, Any]
+Row = TypedDict("Row", {"class": str, "state": State})
+Table = list[Row]
 
 
-def states_of(table: Table, name: str) -> list[dict[str, Any]]:
+def states_of(table: Table, name: str) -> list[State]:
     """Return the attributes of every object of one of this package's classes."""
     return [row["state"] for row in table if row["class"] == f"sksegrec.{name}"]
 

@@ -1,15 +1,27 @@
 """What the displays share: their panels, and how images, regions and strings are drawn."""
 
+from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any, Self
+from math import ceil
+from typing import Any, Self, TypeAlias, TypeVar
 
 import matplotlib.pyplot as plt
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.image import AxesImage
 from matplotlib.patheffects import withStroke
+from matplotlib.typing import ColorType
+from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
 from sksegrec.boundaries.bag import StringBag
+from sksegrec.core.images import Item
+from sksegrec.core.ragged import Record
+
+#: Where a display draws: one Axes a panel, one Axes to divide, or None for a new figure.
+Canvas: TypeAlias = Axes | Sequence[Axes] | np.ndarray | None
+Step = TypeVar("Step")
 
 COLOURS = ("#ffd60a", "#22d3ee", "#ff5fa2", "#7cf05a", "#ff8c1a", "#b69cff", "#ffffff", "#ff4d4d")
 #: Keeps matplotlib from reading a name as a formula.
@@ -21,7 +33,7 @@ _MAX_COLUMNS = 4
 class Display:
     """A row or grid of panels. Subclasses say how many, and draw them."""
 
-    def plot(self, ax: Any = None) -> Self:
+    def plot(self, ax: Canvas = None) -> Self:
         """Draw the picture, and set ``figure_`` and ``axes_``.
 
         Parameters
@@ -44,35 +56,39 @@ class Display:
     def _layout(self) -> tuple[list[int], int, float]:
         """Return each panel's cell, the number of columns, and a cell's side in inches."""
         count = self._n_panels()
-        columns = -(-count // -(-count // _MAX_COLUMNS))
+        rows = ceil(count / _MAX_COLUMNS)
+        columns = ceil(count / rows)
         return list(range(count)), columns, _PANEL_INCHES * (1.6 if count <= 2 else 1)
 
     def _n_panels(self) -> int:
         raise NotImplementedError
 
-    def _draw(self, *axes: Any) -> None:
+    def _draw(self, *axes: Axes) -> None:
         raise NotImplementedError
 
 
-def _make_axes(ax: Any, cells: list[int], columns: int, inches: float) -> np.ndarray:
+def _make_axes(ax: Canvas, cells: list[int], columns: int, inches: float) -> np.ndarray:
     count, rows = len(cells), max(cells) // columns + 1
-    if ax is not None and np.size(ax) == count:
-        return np.ravel(ax)
-    if np.size(ax) != 1:
-        raise ValueError(f"This display needs 1 or {count} axes; got {np.size(ax)}.")
+    given = np.array(ax, dtype=object).ravel()
+    if ax is not None and len(given) == count:
+        return given
+    if len(given) != 1:
+        raise ValueError(f"This display needs 1 or {count} axes; got {len(given)}.")
     if ax is None:
         figure = plt.figure(
             figsize=(inches * columns, inches * rows + 0.3 * (rows + 1)), layout="compressed"
         )
         grid = figure.add_gridspec(rows, columns)
     else:
-        ax = np.ravel(ax)[0]
-        figure, grid = ax.figure, ax.get_subplotspec().subgridspec(rows, columns)
-        ax.remove()
+        (whole,) = given
+        figure, grid = whole.figure, whole.get_subplotspec().subgridspec(rows, columns)
+        whole.remove()
     return np.array([figure.add_subplot(grid[cell]) for cell in cells])
 
 
-def find_step(estimator: Any, kind: type, *images: Any) -> tuple[Any, Any]:
+def find_step(
+    estimator: BaseEstimator, kind: type[Step], *images: Item | Record
+) -> tuple[Step, Sequence[Any]]:
     """Return a fitted estimator's step of this kind, and the images as that step receives them."""
     estimator = getattr(estimator, "best_estimator_", estimator)
     steps = list(estimator) if isinstance(estimator, Pipeline) else [estimator]
@@ -87,7 +103,9 @@ def drawable(text: object) -> str:
     return str(text).encode(errors="replace").decode()
 
 
-def show(ax: Any, image: np.ndarray, title: str, *, faded: bool = False, **style: Any) -> Any:
+def show(
+    ax: Axes, image: np.ndarray, title: str, *, faded: bool = False, **style: Any
+) -> AxesImage:
     """Draw an image under a title that is plain text. Lines stand out on a faded image."""
     if faded:
         image = (0.55 * image + 0.2 * image.mean(axis=2, keepdims=True)).astype(np.uint8)
@@ -97,7 +115,7 @@ def show(ax: Any, image: np.ndarray, title: str, *, faded: bool = False, **style
     return artist
 
 
-def show_bag(ax: Any, bag: StringBag, title: str, *, faded: bool = True) -> None:
+def show_bag(ax: Axes, bag: StringBag, title: str, *, faded: bool = True) -> None:
     """Draw a bag's image or, if it was saved without one, all its strings."""
     if bag.image.size:
         show(ax, bag.image, title, faded=faded)
@@ -107,7 +125,7 @@ def show_bag(ax: Any, bag: StringBag, title: str, *, faded: bool = True) -> None
         ax.add_collection(LineCollection(strings, colors="#9aa0a6", linewidths=0.7))
 
 
-def show_regions(ax: Any, image: np.ndarray, labels: np.ndarray, title: str) -> None:
+def show_regions(ax: Axes, image: np.ndarray, labels: np.ndarray, title: str) -> None:
     """Fill each region with its mean colour, and outline it."""
     flat = labels.ravel()
     sums = np.column_stack([np.bincount(flat, channel) for channel in image.reshape(-1, 3).T])
@@ -138,7 +156,7 @@ def matched_stretch(bag: StringBag, string: int, rows: np.ndarray) -> np.ndarray
     return points[np.concatenate([*runs, visited[-1:]]) % len(points)]
 
 
-def draw_line(ax: Any, points: np.ndarray, colour: Any, width: float, **style: Any) -> None:
+def draw_line(ax: Axes, points: np.ndarray, colour: ColorType, width: float, **style: Any) -> None:
     """Draw a line with a dark rim, which shows on any photograph."""
     rim = [withStroke(linewidth=width + 1.2, foreground="#000000b0")]
     ax.plot(*points.T, color=colour, lw=width, path_effects=rim, solid_capstyle="round", **style)

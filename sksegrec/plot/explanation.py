@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable
 from textwrap import fill
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator
 from sksegrec.plot.drawing import (
     COLOURS,
     PLAIN_TEXT,
+    Canvas,
     Display,
     draw_line,
     drawable,
@@ -23,7 +24,6 @@ from sksegrec.recognition.explanation import explain
 from sksegrec.recognition.reasons import Evidence, Explanation
 
 _FOR, _AGAINST, _NEUTRAL = (0.86, 0.15, 0.1), (0.1, 0.38, 0.9), (0.6, 0.6, 0.6)
-_FRAME: dict[str, Any] = {"fill": False, "color": "silver", "linewidth": 0.8, "clip_on": False}
 #: Outlines that coincide show through each other.
 _DASHES = ("-", (0, (3, 3)), (0, (1, 4)))
 _COLUMNS = 3
@@ -55,6 +55,11 @@ class ExplanationDisplay(Display):
     axes_ : ndarray of Axes
         The image's panel, one a training image, and then those of the evidence and of the cues.
 
+    See Also
+    --------
+    sksegrec.explain : The same reasons, as numbers.
+    TreeDisplay : The reasons of a tree pipeline.
+
     Examples
     --------
     >>> from sksegrec import make_boundary_pipeline
@@ -83,9 +88,34 @@ class ExplanationDisplay(Display):
         n_references: int = 3,
         training_names: Iterable[object] | None = None,
         training_images: Iterable[object] | None = None,
-        ax: Any = None,
+        ax: Canvas = None,
     ) -> Self:
-        """Explain one image with a fitted model; see `sksegrec.explain`."""
+        """Explain one image with `sksegrec.explain`, and plot the explanation.
+
+        Parameters
+        ----------
+        estimator : estimator
+            A fitted `~sksegrec.ImageClassifier` or boundary pipeline.
+        image : path, PIL image, array or (image, mask) pair
+            The image.
+        label : class label, default=None
+            The class to explain. The default is the predicted one.
+        against : class label, default=None
+            The class to set it against. The default is the mean of the others.
+        n_references : int, default=3
+            How many training images to show.
+        training_names : sequence, default=None
+            A caption for each training image.
+        training_images : sequence of images, default=None
+            The images that the model was fitted on, in that order, if it keeps no pictures.
+        ax : Axes or array-like of Axes, default=None
+            Where to draw, as in `plot`.
+
+        Returns
+        -------
+        Display
+            The plotted display.
+        """
         explanation = explain(
             estimator,
             image,
@@ -101,7 +131,8 @@ class ExplanationDisplay(Display):
         return [0, *below, 1, 2], _COLUMNS, _INCHES
 
     def _draw(self, *axes: Axes) -> None:
-        why, (image, *training, places, cues) = self.explanation, axes
+        why = self.explanation
+        image, *training, places, cues = axes
         rival = "" if why.against is None else f", and not {why.against}"
         show(image, why.picture, _wrapped(f"Why {why.label}{rival}?", 30))
         image.title.set(fontsize=13, fontweight="bold")
@@ -124,7 +155,9 @@ class ExplanationDisplay(Display):
 def _square(ax: Axes) -> None:
     """Frame a picture, and pad it to a square so that panels of any proportions line up."""
     (left, right), (bottom, top) = ax.get_xlim(), ax.get_ylim()
-    ax.add_patch(Rectangle((left, top), right - left, bottom - top, **_FRAME))
+    frame = Rectangle((left, top), right - left, bottom - top, fill=False, clip_on=False)
+    frame.set(color="silver", linewidth=0.8)
+    ax.add_patch(frame)
     half = max(right - left, bottom - top) / 2
     x, y = (left + right) / 2, (bottom + top) / 2
     ax.set(xlim=(x - half, x + half), ylim=(y + half, y - half))

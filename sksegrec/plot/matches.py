@@ -1,15 +1,19 @@
 """The display of two strings that match."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from matplotlib import colormaps
+from matplotlib.axes import Axes
 from matplotlib.patches import ConnectionPatch
+from sklearn.base import BaseEstimator
 
 from sksegrec.alignment.kernel import AlignmentKernel
 from sksegrec.alignment.strings import Alignment
 from sksegrec.boundaries.bag import StringBag
-from sksegrec.plot.drawing import Display, draw_line, find_step, show_bag, string_points
+from sksegrec.core.images import Item
+from sksegrec.core.ragged import Record
+from sksegrec.plot.drawing import Canvas, Display, draw_line, find_step, show_bag, string_points
 
 
 class AlignmentDisplay(Display):
@@ -28,6 +32,11 @@ class AlignmentDisplay(Display):
         The figure, once plotted.
     axes_ : ndarray of Axes
         Its two panels.
+
+    See Also
+    --------
+    sksegrec.AlignmentKernel : Aligns the strings.
+    ExplanationDisplay : The matches behind a decision.
 
     Examples
     --------
@@ -48,16 +57,30 @@ class AlignmentDisplay(Display):
     @classmethod
     def from_estimator(
         cls,
-        estimator: Any,
-        first: Any,
-        second: Any,
+        estimator: BaseEstimator,
+        first: Item | Record,
+        second: Item | Record,
         *,
         strings: tuple[int, int] | None = None,
-        ax: Any = None,
+        ax: Canvas = None,
     ) -> Self:
-        """Plot two inputs of a fitted `AlignmentKernel`, or of a pipeline that has one.
+        """Align a string of one image with a string of another, and plot the match.
 
-        ``strings`` picks a string of each. The default is the pair with the highest score.
+        Parameters
+        ----------
+        estimator : estimator
+            A fitted `~sksegrec.AlignmentKernel`, or a pipeline or search that has one.
+        first, second : images or records
+            Two items of what ``estimator`` takes.
+        strings : (int, int), default=None
+            The index of a string in each. The default is the pair with the highest score.
+        ax : Axes or array-like of Axes, default=None
+            Where to draw, as in `plot`.
+
+        Returns
+        -------
+        Display
+            The plotted display.
         """
         kernel, bags = find_step(estimator, AlignmentKernel, first, second)
         return cls(bags[0], bags[1], kernel.align(bags[0], bags[1], strings)).plot(ax)
@@ -65,7 +88,7 @@ class AlignmentDisplay(Display):
     def _n_panels(self) -> int:
         return 2
 
-    def _draw(self, *axes: Any) -> None:
+    def _draw(self, *axes: Axes) -> None:
         score, strings, matches = self.alignment
         colours = colormaps["turbo"](np.linspace(0.12, 0.9, len(matches)))
         titles = f"{len(matches)} matched points", f"Score {score:.2f}"
@@ -74,7 +97,8 @@ class AlignmentDisplay(Display):
             ends.append(bag.points[matches[:, side]])
             show_bag(axes[side], bag, titles[side])
             draw_line(axes[side], string_points(bag, strings[side]), "white", 1.5)
-            axes[side].scatter(*ends[side].T, c=colours, s=42, edgecolors="black", zorder=3)
+            x, y = ends[side].T
+            axes[side].scatter(x, y, c=colours, s=42, edgecolors="black", zorder=3)
         for start, end, colour in zip(*ends, colours, strict=True):
             link = ConnectionPatch(start, end, axes[0].transData, axes[1].transData, color=colour)
             link.set(linewidth=0.9, alpha=0.8, in_layout=False)

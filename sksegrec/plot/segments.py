@@ -1,14 +1,19 @@
 """Displays of one image's segmentations, boundary strings and foreground."""
 
-from typing import Any, Self
+from typing import Self
 
 import cv2
 import numpy as np
+from matplotlib.axes import Axes
+from sklearn.base import BaseEstimator
 
 from sksegrec.boundaries.bag import StringBag
 from sksegrec.boundaries.extractor import BoundaryStringExtractor
+from sksegrec.core.images import Item
+from sksegrec.core.ragged import Record
 from sksegrec.plot.drawing import (
     COLOURS,
+    Canvas,
     Display,
     draw_line,
     find_step,
@@ -22,7 +27,7 @@ from sksegrec.segmentation.ensemble import SegmentationEnsemble, Segmentations
 
 
 class SegmentationDisplay(Display):
-    """An image, its boundary map, and its prototype segmentations, most stable first.
+    """An image, its boundary map, and its segmentations, most stable first.
 
     Parameters
     ----------
@@ -35,6 +40,11 @@ class SegmentationDisplay(Display):
         The figure, once plotted.
     axes_ : ndarray of Axes
         Its panels.
+
+    See Also
+    --------
+    sksegrec.SegmentationEnsemble : Makes the segmentations.
+    BoundaryStringsDisplay : The strings that are traced from them.
 
     Examples
     --------
@@ -50,15 +60,30 @@ class SegmentationDisplay(Display):
         self.segmentations = segmentations
 
     @classmethod
-    def from_estimator(cls, estimator: Any, image: Any, *, ax: Any = None) -> Self:
-        """Plot one image with a fitted `SegmentationEnsemble`, or a pipeline that has one."""
+    def from_estimator(cls, estimator: BaseEstimator, image: Item, *, ax: Canvas = None) -> Self:
+        """Segment one image, and plot the result.
+
+        Parameters
+        ----------
+        estimator : estimator
+            A fitted `~sksegrec.SegmentationEnsemble`, or a pipeline or search that has one.
+        image : path, PIL image, array or (image, mask) pair
+            The image.
+        ax : Axes or array-like of Axes, default=None
+            Where to draw, as in `plot`.
+
+        Returns
+        -------
+        Display
+            The plotted display.
+        """
         ensemble, inputs = find_step(estimator, SegmentationEnsemble, image)
         return cls(ensemble.transform(inputs)[0]).plot(ax)
 
     def _n_panels(self) -> int:
         return 2 + len(self.segmentations.labels)
 
-    def _draw(self, *axes: Any) -> None:
+    def _draw(self, *axes: Axes) -> None:
         result = self.segmentations
         show(axes[0], result.image, "Image")
         show(axes[1], result.boundary_map, "Boundary probability", cmap="gray_r", vmin=0, vmax=1)
@@ -86,6 +111,11 @@ class BoundaryStringsDisplay(Display):
     axes_ : ndarray of Axes
         Its one panel.
 
+    See Also
+    --------
+    sksegrec.BoundaryStringExtractor : Makes the strings.
+    AlignmentDisplay : How two of them match.
+
     Examples
     --------
     >>> from sksegrec import BoundaryStringExtractor
@@ -102,16 +132,38 @@ class BoundaryStringsDisplay(Display):
 
     @classmethod
     def from_estimator(
-        cls, estimator: Any, image: Any, *, n_strings: int | None = 8, ax: Any = None
+        cls,
+        estimator: BaseEstimator,
+        image: Item | Record,
+        *,
+        n_strings: int | None = 8,
+        ax: Canvas = None,
     ) -> Self:
-        """Plot one image with a fitted `BoundaryStringExtractor`, or a pipeline that has one."""
+        """Trace one image's boundaries, and plot them.
+
+        Parameters
+        ----------
+        estimator : estimator
+            A fitted `~sksegrec.BoundaryStringExtractor`, or a pipeline or search that has one.
+        image : image or record
+            One item of what ``estimator`` takes.
+        n_strings : int or None, default=8
+            How many of the most salient strings to draw. None draws all.
+        ax : Axes or array-like of Axes, default=None
+            Where to draw, as in `plot`.
+
+        Returns
+        -------
+        Display
+            The plotted display.
+        """
         extractor, inputs = find_step(estimator, BoundaryStringExtractor, image)
         return cls(extractor.transform(inputs)[0], n_strings=n_strings).plot(ax)
 
     def _n_panels(self) -> int:
         return 1
 
-    def _draw(self, *axes: Any) -> None:
+    def _draw(self, *axes: Axes) -> None:
         strings = range(len(self.bag.lengths))
         drawn = strings[: self.n_strings]
         show_bag(axes[0], self.bag, f"{len(drawn)} of {len(strings)} strings")
@@ -139,6 +191,11 @@ class ForegroundDisplay(Display):
     axes_ : ndarray of Axes
         Its three panels.
 
+    See Also
+    --------
+    sksegrec.KernelGMMForeground : Judges the strings, and makes the mask.
+    BoundaryStringsDisplay : The strings alone.
+
     Examples
     --------
     >>> from sksegrec import BoundaryStringExtractor, KernelGMMForeground
@@ -156,8 +213,25 @@ class ForegroundDisplay(Display):
         self.mask = mask
 
     @classmethod
-    def from_estimator(cls, estimator: Any, image: Any, *, ax: Any = None) -> Self:
-        """Plot one input of a fitted `KernelGMMForeground`, or of a pipeline that has one."""
+    def from_estimator(
+        cls, estimator: BaseEstimator, image: Item | Record, *, ax: Canvas = None
+    ) -> Self:
+        """Find one image's foreground, and plot it.
+
+        Parameters
+        ----------
+        estimator : estimator
+            A fitted `~sksegrec.KernelGMMForeground`, or a pipeline or search that has one.
+        image : image or record
+            One item of what ``estimator`` takes.
+        ax : Axes or array-like of Axes, default=None
+            Where to draw, as in `plot`.
+
+        Returns
+        -------
+        Display
+            The plotted display.
+        """
         foreground, bags = find_step(estimator, KernelGMMForeground, image)
         probability, mask = foreground.foreground_probability(bags), foreground.predict_mask(bags)
         return cls(bags[0], probability[0], mask[0]).plot(ax)
@@ -165,17 +239,16 @@ class ForegroundDisplay(Display):
     def _n_panels(self) -> int:
         return 3
 
-    def _draw(self, *axes: Any) -> None:
+    def _draw(self, *axes: Axes) -> None:
         image = self.bag.image
         show(axes[0], image, "Image")
         scale = show(axes[1], image, "Foreground probability", faded=True, cmap="plasma")
         scale.set_clim(0, 1)
         for string in np.argsort(self.probability):
             value = float(self.probability[string])
-            draw_line(
-                axes[1], string_points(self.bag, string), scale.cmap(value), 0.6 + 1.6 * value
-            )
-        self.figure_.colorbar(scale, cax=axes[1].inset_axes([1.03, 0, 0.04, 1]), ticks=[0, 1])
+            points = string_points(self.bag, string)
+            draw_line(axes[1], points, scale.cmap(value), 0.6 + 1.6 * value)
+        self.figure_.colorbar(scale, cax=axes[1].inset_axes((1.03, 0, 0.04, 1)), ticks=[0, 1])
         size = image.shape[1::-1]
         cover = cv2.resize(self.mask * np.uint8(255), size, interpolation=cv2.INTER_AREA) / 255
         weight = 0.15 + 0.85 * cover[:, :, None]

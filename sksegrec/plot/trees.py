@@ -1,13 +1,17 @@
 """The display of a multiresolution tree."""
 
-from typing import Any, Self
+from collections.abc import Hashable
+from typing import Self
 
 import cv2
 import numpy as np
+from matplotlib.axes import Axes
+from sklearn.base import BaseEstimator
 
-from sksegrec.core.images import load_working_image, split_item
+from sksegrec.core.decoding import Source
+from sksegrec.core.images import Item, load_working_image, split_item
 from sksegrec.neural.classifier import RecursiveNNClassifier
-from sksegrec.plot.drawing import Display, find_step, show, show_regions
+from sksegrec.plot.drawing import Canvas, Display, find_step, show, show_regions
 from sksegrec.trees.builder import MRTBuilder
 from sksegrec.trees.graph import Graph
 
@@ -36,6 +40,11 @@ class TreeDisplay(Display):
     axes_ : ndarray of Axes
         Its panels.
 
+    See Also
+    --------
+    sksegrec.MRTBuilder : Builds the tree.
+    sksegrec.RecursiveNNClassifier.explain : Gives the contributions.
+
     Examples
     --------
     >>> from sksegrec import MRTBuilder
@@ -49,11 +58,11 @@ class TreeDisplay(Display):
     def __init__(
         self,
         graph: Graph,
-        image: Any,
+        image: Source,
         *,
         n_levels: int = 6,
         contributions: np.ndarray | None = None,
-        label: Any = None,
+        label: Hashable = None,
     ) -> None:
         self.graph = graph
         self.image = image
@@ -63,12 +72,35 @@ class TreeDisplay(Display):
 
     @classmethod
     def from_estimator(
-        cls, estimator: Any, image: Any, *, n_levels: int = 6, label: Any = None, ax: Any = None
+        cls,
+        estimator: BaseEstimator,
+        image: Item,
+        *,
+        n_levels: int = 6,
+        label: Hashable = None,
+        ax: Canvas = None,
     ) -> Self:
-        """Plot one image with a fitted `MRTBuilder`, or a pipeline that has one.
+        """Build one image's tree, and plot it.
 
-        If the pipeline ends in a `RecursiveNNClassifier`, the last panel explains ``label``, by
-        default the predicted class.
+        If the pipeline ends in a `~sksegrec.RecursiveNNClassifier`, a last panel explains a class.
+
+        Parameters
+        ----------
+        estimator : estimator
+            A fitted `~sksegrec.MRTBuilder`, or a pipeline or search that has one.
+        image : path, PIL image, array or (image, mask) pair
+            The image.
+        n_levels : int, default=6
+            The most levels to draw.
+        label : class label, default=None
+            The class to explain. The default is the predicted one.
+        ax : Axes or array-like of Axes, default=None
+            Where to draw, as in `plot`.
+
+        Returns
+        -------
+        Display
+            The plotted display.
         """
         estimator = getattr(estimator, "best_estimator_", estimator)
         builder, inputs = find_step(estimator, MRTBuilder, image)
@@ -76,7 +108,7 @@ class TreeDisplay(Display):
         last = estimator if estimator is builder else estimator[-1]
         if isinstance(last, RecursiveNNClassifier):
             label = last.predict(graphs)[0] if label is None else label
-            contributions = last.explain(graphs, label)[0]
+            contributions = last.explain(graphs, np.asarray(label))[0]
         picture = builder.reader_.read(split_item(inputs[0])[0], builder.size).rgb
         return cls(
             graphs[0], picture, n_levels=n_levels, contributions=contributions, label=label
@@ -89,7 +121,7 @@ class TreeDisplay(Display):
     def _n_panels(self) -> int:
         return 1 + len(self._levels()) + (self.contributions is not None)
 
-    def _draw(self, *axes: Any) -> None:
+    def _draw(self, *axes: Axes) -> None:
         height, width = self.graph.label_map().shape
         image, _ = load_working_image(self.image, round((height * width) ** 0.5))
         image = cv2.resize(image, (width, height))
