@@ -1,35 +1,18 @@
 """Turn bags into the strings of point vectors that an alignment score compares."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from typing import Protocol
+from dataclasses import dataclass
 
 import numpy as np
 
 from sksegrec.alignment.panels import Panels, Strings
-from sksegrec.alignment.points import UPRIGHT, USUAL_STRIDE, PointEncoder, Pose, Rows, layout_of
+from sksegrec.alignment.points import UPRIGHT, PointEncoder, Pose, Rows
 from sksegrec.alignment.smith_waterman import BINS, EMPTY_BIN
 from sksegrec.boundaries.bag import StringBag
-from sksegrec.boundaries.descriptors import PAPER_CUES
-from sksegrec.core.ragged import offsets_of, run_indices
 from sksegrec.kernel_methods.whitening import Projection, unit_rows
 
 # A match multiplies two weights and, unlike a pooled cell, is not compressed afterwards.
 _ALIGNMENT_FOCUS = 0.25
-
-
-class ScoreSettings(Protocol):
-    """The parameters of `StringAlignment` and `AlignmentKernel` that fix the string score."""
-
-    similarity: str
-    n_components: int
-    threshold: float
-    position_weight: float
-    focus: float
-    gap: float | None
-    stride: int | None
-    rotate: bool
-    mirror: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,11 +37,8 @@ class Encoder(PointEncoder):
 
     def aligned_rows(self, bag: StringBag, pose: Pose = UPRIGHT) -> tuple[np.ndarray, np.ndarray]:
         """Return the bag's points that take part in alignment, in order, and their counts."""
-        counts = -(-bag.lengths // self.stride)
-        steps = run_indices(np.zeros_like(counts), counts)
-        if pose.mirrored:  # A mirrored boundary runs anticlockwise.
-            steps = np.repeat(counts - 1, counts) - steps
-        return np.repeat(offsets_of(bag.lengths)[:-1], counts) + self.stride * steps, counts
+        # A mirrored boundary runs anticlockwise.
+        return bag.strided_rows(self.stride, backwards=pose.mirrored)
 
     def match_weights(self, bag: StringBag) -> np.ndarray:
         """Return how much each point's place on the object lets it count in a match."""
@@ -91,32 +71,6 @@ class Encoder(PointEncoder):
 
     def _stride(self) -> int:
         return self.stride
-
-
-def fit_encoder(bags: list[StringBag], settings: ScoreSettings) -> Encoder:
-    """Fit the string score that an estimator's parameters describe."""
-    paper = settings.similarity == "paper"
-    encoder = Encoder(
-        *layout_of(bags[0]),
-        rotate=bool(settings.rotate),
-        mirror=bool(settings.mirror),
-        stride=(1 if paper else USUAL_STRIDE) if settings.stride is None else settings.stride,
-        gap=(0.1 if paper else 0.005) if settings.gap is None else float(settings.gap),
-        threshold=float(settings.threshold),
-        position_weight=float(settings.position_weight),
-        focus=float(settings.focus),
-    )
-    if not paper:
-        sample = encoder.sample(bags)
-        every_column = slice(0, sample.shape[1])
-        projection = encoder.fit_projection(sample, every_column, settings.n_components)
-        return replace(encoder, projection=projection)
-    if encoder.cues != PAPER_CUES:
-        raise ValueError(
-            "similarity='paper' needs BoundaryStringExtractor(descriptors='paper'); the strings "
-            f"have {encoder.cues}."
-        )
-    return encoder
 
 
 def _paper_vectors(descriptors: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """The estimator that turns bags of strings into a kernel."""
 
 from copy import copy
-from typing import Any, ClassVar, Self, TypeVar
+from typing import ClassVar, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,6 +23,7 @@ from sksegrec.core.base import (
     real_from,
 )
 from sksegrec.core.cache import cached
+from sksegrec.core.inputs import Records
 from sksegrec.core.ragged import Ragged
 from sksegrec.kernel_methods.landmarks import Landmarks, class_codes, project
 from sksegrec.kernel_methods.samples import held
@@ -34,10 +35,11 @@ Part = TypeVar("Part", bound=Transformer)
 class AlignmentKernel(ClassNamePrefixFeaturesOutMixin, Transformer):
     """Compare images by their boundary strings: aligned (Smith-Waterman, with gaps), and pooled.
 
-    It is `Landmarks` round a `KernelSum` of `PooledPoints` and `StringAlignment`.
-    `transform` gives the kernel between images and the training images, repaired to be positive
-    semi-definite, for any estimator with ``kernel="precomputed"``. A row of a plain 2-D array is
-    read as a sequence of numbers.
+    It is `Landmarks` round a `KernelSum` of `StringAlignment` [1]_ [2]_ and `PooledPoints` [3]_.
+    `transform` gives the kernel between images and up to 6,000 training images, for any estimator
+    with ``kernel="precomputed"``. Negative eigenvalues of the training matrix are dropped, and new
+    rows are projected onto the same eigenvectors. A row of a plain 2-D array is read as a sequence
+    of numbers.
 
     Parameters
     ----------
@@ -45,6 +47,7 @@ class AlignmentKernel(ClassNamePrefixFeaturesOutMixin, Transformer):
         How two points are scored. "cosine" learns a projection of the descriptors. "paper" is
         Roth and Ommer's equation 1, with length normalisation, the 15-position rule and doubled
         closed strings; it needs their descriptors, and ignores the seven parameters that follow.
+        `StringAlignment` describes both.
     n_components : int, default=76
         Dimensions of the learned projection.
     threshold : float, default=0.35
@@ -66,14 +69,15 @@ class AlignmentKernel(ClassNamePrefixFeaturesOutMixin, Transformer):
     stride : int, default=None
         Only every ``stride``-th point is aligned. None is 4, or 1 with the paper's score.
     rotate : bool, default=False
-        Also try each pair of strings in every turn of the polar grid, by shifting indices.
+        Also try each pair of strings in every turn of the polar grid, by shifting indices. Each
+        pose costs one more pass; `StringAlignment` gives the limits.
     mirror : bool, default=False
         Also try each pair of strings with one of them mirrored.
     n_landmarks : int, default=None
         If set, at most this many training images become references, and `transform` gives Nystrom
-        features for a linear classifier in place of a kernel. Up to that many images, their inner
-        products equal the kernel. Past it, the other images' pooled points are averaged into the
-        nearest landmark of their class.
+        features [4]_ for a linear classifier in place of a kernel. Up to that many images, their
+        inner products equal the kernel. Past it, the other images' pooled points are averaged into
+        the nearest landmark of their class.
     n_jobs : int, default=None
         Number of workers. None follows `joblib.parallel_config`, or else uses every core.
     memory : path or joblib.Memory, default=None
@@ -97,10 +101,19 @@ class AlignmentKernel(ClassNamePrefixFeaturesOutMixin, Transformer):
     See Also
     --------
     PooledPoints, StringAlignment, KernelSum, Landmarks : Its parts.
+    KernelDiscriminant : A classifier for the result.
+    explain : Divides that classifier's margin among cues, places and training images.
 
     References
     ----------
-    Roth and Ommer, "Exploiting Low-level Image Segmentation for Object Recognition", 2006.
+    .. [1] V. Roth and B. Ommer, "Exploiting Low-level Image Segmentation for Object Recognition",
+       2006, section 3.
+    .. [2] T. F. Smith and M. S. Waterman, "Identification of Common Molecular Subsequences",
+       Journal of Molecular Biology 147, 1981.
+    .. [3] H. Jegou, M. Douze, C. Schmid and P. Perez, "Aggregating Local Descriptors into a
+       Compact Image Representation", CVPR, 2010.
+    .. [4] C. Williams and M. Seeger, "Using the Nystrom Method to Speed Up Kernel Machines",
+       NIPS 13, 2001.
 
     Examples
     --------
@@ -166,7 +179,7 @@ class AlignmentKernel(ClassNamePrefixFeaturesOutMixin, Transformer):
         return self.n_landmarks is None
 
     @all_or_nothing
-    def fit(self, X: Any, y: ArrayLike | None = None) -> Self:
+    def fit(self, X: Records, y: ArrayLike | None = None) -> Self:
         """Learn the score from the bags ``X`` and keep them as references.
 
         The labels ``y`` are optional, and matter only with more images than ``n_landmarks``.
@@ -175,11 +188,11 @@ class AlignmentKernel(ClassNamePrefixFeaturesOutMixin, Transformer):
         return self
 
     @all_or_nothing
-    def fit_transform(self, X: Any, y: ArrayLike | None = None) -> np.ndarray:
+    def fit_transform(self, X: Records, y: ArrayLike | None = None) -> np.ndarray:
         """Fit, and transform ``X``; each pair of references is aligned only once."""
         return self._fit(X, y, transform=True)
 
-    def _fit(self, X: Any, y: ArrayLike | None, *, transform: bool) -> np.ndarray:
+    def _fit(self, X: Records, y: ArrayLike | None, *, transform: bool) -> np.ndarray:
         self._validate_params()
         bags = check_bags(self, X, reset=True)
         if self.gives_kernel and len(bags) > MAX_REFERENCES:
@@ -192,17 +205,17 @@ class AlignmentKernel(ClassNamePrefixFeaturesOutMixin, Transformer):
             self._sum(seed), n_landmarks=self.n_landmarks or len(bags), random_state=seed
         )
         complete = len(bags) <= landmarks.n_landmarks
-        bags = held(bags) if complete else bags
+        samples = held(bags) if complete else bags
 
         def fit_landmarks() -> tuple[Landmarks, np.ndarray]:
             if transform or complete:  # Then one cache entry serves fit and fit_transform.
-                return landmarks, np.asarray(landmarks.fit_transform(bags, codes))
-            return landmarks.fit(bags, codes), np.empty(0)
+                return landmarks, np.asarray(landmarks.fit_transform(samples, codes))
+            return landmarks.fit(samples, codes), np.empty(0)
 
         settings = {k: v for k, v in self.get_params().items() if k not in EXECUTION_CONSTRAINTS}
         fitted, out = cached(
             self.memory if complete else None,  # A key for a larger set would compute it all.
-            lambda: (settings | {"random_state": seed}, list(bags)),
+            lambda: (settings | {"random_state": seed}, list(samples)),
             fit_landmarks,
         )
         self.references_, self.projection_ = fitted.kernel_, fitted.projection_
@@ -215,16 +228,22 @@ class AlignmentKernel(ClassNamePrefixFeaturesOutMixin, Transformer):
         self._n_features_out = self.projection_.shape[1]
         return out
 
+    def string_alignment(self) -> StringAlignment:
+        """Return the part that aligns strings, unfitted, with this estimator's parameters."""
+        return self._configured(StringAlignment())
+
     def _sum(self, seed: int) -> KernelSum:
-        shared = self.get_params() | {"random_state": seed, "memory": None}
-        parts: dict[str, Transformer] = {"alignment": StringAlignment()}
+        parts: dict[str, Transformer] = {"alignment": self.string_alignment()}
         weights = {"alignment": 1.0}
         if self.similarity != "paper" and self.pooling_weight > 0:
-            parts["pooled"] = PooledPoints()
+            parts["pooled"] = self._configured(PooledPoints()).set_params(random_state=seed)
             weights = {"alignment": 1 - self.pooling_weight, "pooled": self.pooling_weight}
-        for part in parts.values():
-            part.set_params(**{name: shared[name] for name in part.get_params()})
         return self._running(KernelSum(list(parts.items()), weights=weights, scale=False))
+
+    def _configured(self, part: Part) -> Part:
+        """Give a new part this estimator's parameters, but no cache: the whole is cached."""
+        shared = self.get_params() | {"memory": None}
+        return part.set_params(**{name: shared[name] for name in part.get_params()})
 
     def _running(self, part: Part) -> Part:
         """Return a part under the n_jobs, memory and verbose that this estimator has now."""
@@ -234,26 +253,25 @@ class AlignmentKernel(ClassNamePrefixFeaturesOutMixin, Transformer):
         check_is_fitted(self)
         return self._running(self.references_.named_transformers_["alignment"])
 
-    def _bags(self, X: Any) -> Ragged[StringBag] | None:
-        return None if X is None else check_bags(self, X, reset=False)
+    def _bags(self, X: Records) -> Ragged[StringBag]:
+        return check_bags(self, X, reset=False)
 
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: Records) -> np.ndarray:
         """Return the (n_images, n_training_images) kernel, or the Nystrom features."""
         return project(self.similarities(X), self.projection_)
 
-    def similarities(self, X: Any) -> np.ndarray:
+    def similarities(self, X: Records) -> np.ndarray:
         """Return the (n_images, n_references) similarities before their repair."""
         check_is_fitted(self)
-        bags = check_bags(self, X, reset=False)
-        return np.asarray(self._running(self.references_).transform(bags))
+        return np.asarray(self._running(self.references_).transform(self._bags(X)))
 
-    def string_scores(self, X: Any, Y: Any = None) -> np.ndarray:
+    def string_scores(self, X: Records, Y: Records | None = None) -> np.ndarray:
         """Return the scores of all pairs of strings; see `StringAlignment.string_scores`."""
-        return self._strings().string_scores(self._bags(X), self._bags(Y))
+        return self._strings().string_scores(self._bags(X), None if Y is None else self._bags(Y))
 
-    def string_kernel(self, X: Any, Y: Any = None) -> np.ndarray:
+    def string_kernel(self, X: Records, Y: Records | None = None) -> np.ndarray:
         """Return a kernel between strings; see `StringAlignment.string_kernel`."""
-        return self._strings().string_kernel(self._bags(X), self._bags(Y))
+        return self._strings().string_kernel(self._bags(X), None if Y is None else self._bags(Y))
 
     def align(
         self, first: StringBag, second: StringBag | int, strings: tuple[int, int] | None = None

@@ -1,7 +1,7 @@
 """Encoded strings, and the layout in which references meet the alignment kernel."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self, TypedDict
 
 import numpy as np
 
@@ -33,13 +33,21 @@ class Strings:
     def concatenate(cls, parts: list[Self]) -> Self:
         """Join collections of strings, in order."""
         return cls(
-            *(np.concatenate([vars(part)[name] for part in parts]) for name in vars(parts[0]))
+            np.concatenate([part.vectors for part in parts]),
+            np.concatenate([part.lengths for part in parts]),
+            np.concatenate([part.laps for part in parts]),
         )
 
     def take(self, strings: np.ndarray) -> "Strings":
         """Return the strings with these indices."""
         rows = run_indices(offsets_of(self.lengths)[strings], self.lengths[strings])
         return Strings(self.vectors[rows], self.lengths[strings], self.laps[strings])
+
+
+class _SavedPanels(TypedDict):
+    strings: Strings
+    paper: bool
+    gap: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,12 +87,12 @@ class Panels:
         values[panels._cells(slots, strings.lengths)] = strings.vectors
         return panels
 
-    def saved_state(self) -> dict[str, object]:
+    def saved_state(self) -> _SavedPanels:
         """Return what a model file holds: the strings, without their layout."""
         strings = self.unpack(np.arange(len(self.slots)))
         return {"strings": strings, "paper": self.paper, "gap": self.gap}
 
-    def load_state(self, state: dict[str, Any]) -> None:
+    def load_state(self, state: _SavedPanels) -> None:
         """Lay out the strings of a `saved_state`."""
         vars(self).update(vars(self.pack(**state)))
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sksegrec.boundaries.bag import StringBag
-from sksegrec.boundaries.descriptors import n_rotations, posed_columns
+from sksegrec.boundaries.poses import n_rotations, posed_columns
 from sksegrec.core.base import Constraints, integer_from, real_from
 from sksegrec.kernel_methods.whitening import Projection
 
@@ -53,7 +53,8 @@ class PointEncoder:
     def poses(self) -> list[Pose]:
         """The poses in which a query is tried, upright first."""
         turns = range(n_rotations(self.cues) if self.rotate else 1)
-        return [Pose(turn, flip) for flip in (False, True)[: 1 + self.mirror] for turn in turns]
+        flips = (False, True) if self.mirror else (False,)
+        return [Pose(turn, flip) for flip in flips for turn in turns]
 
     def sample(self, bags: list[StringBag]) -> np.ndarray:
         """Return enough of these bags' descriptors to learn projections from."""

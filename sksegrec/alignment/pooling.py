@@ -7,7 +7,8 @@ part of the cost.
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar, Self
+from itertools import cycle
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,7 +18,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from sksegrec.alignment.points import POINT_CONSTRAINTS, PointEncoder, layout_of
 from sksegrec.boundaries.bag import StringBag, check_bags
-from sksegrec.boundaries.descriptors import family_columns, tilt_matrix
+from sksegrec.boundaries.descriptors import family_columns
+from sksegrec.boundaries.poses import tilt_matrix
 from sksegrec.core.base import (
     EXECUTION_CONSTRAINTS,
     CacheFolder,
@@ -30,6 +32,7 @@ from sksegrec.core.base import (
     integer_from,
     real_from,
 )
+from sksegrec.core.inputs import Records
 from sksegrec.core.parallel import map_items, single_threaded_libraries
 from sksegrec.kernel_methods.codebook import POINTS_A_CENTRE, fit_centres, pool_points
 from sksegrec.kernel_methods.directions import length_of
@@ -58,10 +61,12 @@ class Codebook:
 class PooledPoints(ClassNamePrefixFeaturesOutMixin, Transformer):
     """Summarise each image's boundary points as one unit vector, without regard to their order.
 
-    The vector holds the points' residuals round learned centres (VLAD), with an equal share for
-    each family of cues. It is long, ``n_centres * (n_components + 4)`` a family; `KernelSum` and
-    `Landmarks` hold it in a byte a value. A row of a plain 2-D array is read as a sequence of
-    numbers.
+    The vector holds the points' residuals round learned centres (VLAD [1]_). A residual keeps a
+    quarter of its centre, so the choice of centres counts too. Each family of cues has its own
+    centres and an equal share: gradient and colour are one family, strokes another, and your own
+    maps a third. The vector is long, ``n_centres * (n_components + 4)`` a family and 122,880 by
+    default; `KernelSum` and `Landmarks` hold it in a byte a value. A row of a plain 2-D array is
+    read as a sequence of numbers.
 
     Parameters
     ----------
@@ -102,7 +107,8 @@ class PooledPoints(ClassNamePrefixFeaturesOutMixin, Transformer):
 
     References
     ----------
-    Jegou et al., "Aggregating Local Descriptors into a Compact Image Representation", 2010.
+    .. [1] H. Jegou, M. Douze, C. Schmid and P. Perez, "Aggregating Local Descriptors into a
+       Compact Image Representation", CVPR, 2010.
 
     Examples
     --------
@@ -149,7 +155,7 @@ class PooledPoints(ClassNamePrefixFeaturesOutMixin, Transformer):
         self.verbose = verbose
 
     @all_or_nothing
-    def fit(self, X: Any, y: ArrayLike | None = None) -> Self:
+    def fit(self, X: Records, y: ArrayLike | None = None) -> Self:
         """Learn the projections and centres from up to 250 of the bags ``X``. ``y`` is ignored."""
         self._validate_params()
         batch = check_bags(self, X, reset=True)
@@ -173,14 +179,14 @@ class PooledPoints(ClassNamePrefixFeaturesOutMixin, Transformer):
         self._n_features_out = sum(book.centres.size for book in self.codebooks_)
         return self
 
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: Records) -> np.ndarray:
         """Return the (n_images, n_features) float32 unit vectors."""
         check_is_fitted(self)
         bags = check_bags(self, X, reset=False)
         rows = (vector / np.float32(length_of(vector)) for vector in self.directions(bags))
         return stack_rows(rows, len(bags), self._n_features_out, np.float32)
 
-    def directions(self, X: Any) -> Iterator[np.ndarray]:
+    def directions(self, X: Records) -> Iterator[np.ndarray]:
         """Yield the rows of `transform` as they are before scaling, in int8."""
         check_is_fitted(self)
         bags = check_bags(self, X, reset=False)
@@ -210,9 +216,10 @@ def _fit_codebook(
     if np.array_equal(projections[0].matrix, projections[-1].matrix):
         projections = projections[:1]  # A map that is read at the point has no direction.
     n_points = len(projections) * sum(len(bag.points) for bag in bags)
-    rows, poses = slice(0, None, max(n_points // (POINTS_A_CENTRE * n_centres), 1)), encoder.poses
+    step = max(n_points // (POINTS_A_CENTRE * n_centres), 1)
     points = [
-        encoder.project(projections, bag, poses[i % len(poses)], rows) for i, bag in enumerate(bags)
+        encoder.project(projections, bag, pose, slice(0, None, step))
+        for bag, pose in zip(bags, cycle(encoder.poses))
     ]
     return Codebook(projections, fit_centres(np.concatenate(points), n_centres, seed))
 

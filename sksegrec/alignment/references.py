@@ -1,8 +1,9 @@
 """The alignment similarity: one image's strings against those of a set of reference images."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -40,10 +41,12 @@ class References:
             self_scores=np.array(self_scores),
         )
 
-    def strings_of(self, reference: int) -> np.ndarray:
-        """Return the numbers of a reference's strings."""
-        first = range(len(self.self_scores))[reference]
-        return np.arange(*self.string_offsets[first : first + 2])
+    def strings_of(self, reference: int) -> Strings:
+        """Return a reference's strings."""
+        return self.panels.unpack(self._string_numbers(reference))
+
+    def _string_numbers(self, reference: int) -> np.ndarray:
+        return np.arange(self.string_offsets[:-1][reference], self.string_offsets[1:][reference])
 
     def similarities(self, bag: StringBag) -> np.ndarray:
         """Return one image's similarity to each reference."""
@@ -53,9 +56,17 @@ class References:
         """Return the (n_strings, n_references) parts of an image's similarities."""
         return self._string_totals(bag) / self._norms(_encode(self.encoder, bag)[1])
 
-    def own_similarities(self, bags: list[StringBag], **execution: Any) -> np.ndarray:
+    def own_similarities(
+        self, bags: list[StringBag], n_jobs: int | None, verbose: int
+    ) -> np.ndarray:
         """Return the similarities among the references, given the bags that they came from."""
-        return self._own_totals(bags, **execution) / self._norms(self.self_scores[:, None])
+        each = partial(map_items, n_jobs=n_jobs, verbose=verbose, label="Aligning")
+        if len(self.encoder.poses) > 1:  # Only the query is posed, so both orders are scored.
+            totals = np.array(list(each(partial(References._totals, self), bags))) / 2
+        else:
+            halves = each(partial(References._own_half, self), range(len(bags)))
+            totals = self._joined_totals(halves)
+        return (totals + totals.T) / self._norms(self.self_scores[:, None])
 
     def _norms(self, self_score: float | np.ndarray) -> np.ndarray:
         return np.maximum(2 * np.sqrt(self_score * self.self_scores), _TINY)
@@ -71,22 +82,18 @@ class References:
     def _totals(self, bag: StringBag) -> np.ndarray:
         return self._string_totals(bag).sum(axis=0)
 
-    def _own_totals(self, bags: list[StringBag], **execution: Any) -> np.ndarray:
-        """Return the references' sums of best string scores with each other."""
-        if len(self.encoder.poses) > 1:
-            totals = np.array(list(map_items(partial(References._totals, self), bags, **execution)))
-            return (totals + totals.T) / 2
-        best = np.zeros((len(bags), self.string_offsets[-1]), np.float32)  # [image, string]
-        halves = map_items(partial(References._own_half, self), range(len(bags)), **execution)
+    def _joined_totals(self, halves: Iterable[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+        """Return each reference's sum of best string scores in each other, from `_own_half`."""
+        best = np.zeros((len(self.self_scores), self.string_offsets[-1]), np.float32)
         for image, (of_own_strings, of_all_strings) in enumerate(halves):
             own = best[:, self.string_offsets[image] : self.string_offsets[image + 1]]
             np.maximum(own, of_own_strings.T, out=own)
             np.maximum(best[image], of_all_strings, out=best[image])
-        totals = np.add.reduceat(best, self.string_offsets[:-1], axis=1, dtype=np.float64)
-        return totals + totals.T
+        return np.add.reduceat(best, self.string_offsets[:-1], axis=1, dtype=np.float64)
 
     def _own_half(self, image: int) -> tuple[np.ndarray, np.ndarray]:
-        scores = self.panels.align_own(self.strings_of(image))
+        """Return the best scores found so far: of its strings in each image, and of all in it."""
+        scores = self.panels.align_own(self._string_numbers(image))
         return np.maximum.reduceat(scores, self.string_offsets[:-1], axis=1), scores.max(axis=0)
 
 

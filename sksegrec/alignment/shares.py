@@ -36,7 +36,7 @@ def divide_similarities(kernel: AlignmentKernel, bag: StringBag, weights: np.nda
         by_string = factors["alignment"] * references.string_similarities(bag)
         # Tracing every pair of strings back would take hundreds of times as long as scoring them.
         emphasis = references.encoder.match_weights(bag).astype(np.float64)
-        totals = np.add.reduceat(emphasis, offsets_of(bag.lengths)[:-1])
+        totals = np.add.reduceat(emphasis, bag.starts)
         points["alignment"] = emphasis * np.repeat(by_string @ weights / totals, bag.lengths)
         aligned = by_string.sum(axis=0)
     return Shares(points, aligned)

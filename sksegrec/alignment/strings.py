@@ -1,17 +1,19 @@
 """The estimator that compares images by aligning their boundary strings."""
 
+from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin
 from sklearn.utils.validation import check_is_fitted
 
-from sksegrec.alignment.encoding import Encoder, fit_encoder
-from sksegrec.alignment.points import POINT_CONSTRAINTS
+from sksegrec.alignment.encoding import Encoder
+from sksegrec.alignment.points import POINT_CONSTRAINTS, USUAL_STRIDE, layout_of
 from sksegrec.alignment.references import References
 from sksegrec.boundaries.bag import StringBag, check_bags
+from sksegrec.boundaries.descriptors import PAPER_CUES
 from sksegrec.core.base import (
     EXECUTION_CONSTRAINTS,
     CacheFolder,
@@ -23,6 +25,7 @@ from sksegrec.core.base import (
     integer_from,
     real_from,
 )
+from sksegrec.core.inputs import Records
 from sksegrec.core.parallel import map_items, single_threaded_libraries
 from sksegrec.core.ragged import Ragged
 from sksegrec.kernel_methods.eigen import positive_spectrum
@@ -35,8 +38,18 @@ MAX_KERNEL_STRINGS = 15_000
 class Alignment(NamedTuple):
     """The best local alignment of two strings.
 
-    ``matches`` has a row for each matched pair: an index into the first bag's ``points``, and one
-    into the second's.
+    Attributes
+    ----------
+    score : float
+        The alignment's score.
+    strings : (int, int)
+        The string of each bag.
+    matches : ndarray of shape (n_matches, 2)
+        For each matched pair, an index into the first bag's ``points`` and one into the second's.
+
+    See Also
+    --------
+    StringAlignment.align : Returns it.
     """
 
     score: float
@@ -47,17 +60,24 @@ class Alignment(NamedTuple):
 class StringAlignment(ClassNamePrefixFeaturesOutMixin, Transformer):
     """Compare images with the training images by aligning their boundary strings.
 
-    Each string's best Smith-Waterman score in the other image is summed, over the strings of both,
-    and normalised so that an image scores 1 with itself. The result can have small negative
-    eigenvalues, which `Landmarks` and `AlignmentKernel` drop. A row of a plain 2-D array is read as
-    a sequence of numbers.
+    Two strings are scored by Smith-Waterman local alignment with gaps [1]_. Each string's best
+    score in the other image is summed, over the strings of both, and normalised so that an image
+    scores 1 with itself. The result can have small negative eigenvalues, which `Landmarks` and
+    `AlignmentKernel` drop. It takes up to 6,000 training images. A row of a plain 2-D array is read
+    as a sequence of numbers.
 
     Parameters
     ----------
     similarity : {"cosine", "paper"}, default="cosine"
-        How two points are scored. "cosine" learns a projection of the descriptors. "paper" is
-        Roth and Ommer's equation 1, with length normalisation, the 15-position rule and doubled
-        closed strings; it needs their descriptors, and ignores the four parameters that follow.
+        "cosine" scores two points by their cosine minus ``threshold``, after a partly whitened PCA
+        and with their positions. Points are weighted by objectness, and those that repeat within
+        an image share one vote. Two strings score their best local sum, and a closed one starts at
+        its lowest point.
+
+        "paper" is equation 1 of [2]_, with exact chi-squared and no weights. The sum is divided by
+        the path's length, and counts a tenth under 16 matches. Closed strings are doubled, and
+        stopped after one lap. It needs the paper's descriptors, and ignores the four parameters
+        that follow.
     n_components : int, default=76
         Dimensions of the learned projection.
     threshold : float, default=0.35
@@ -72,7 +92,9 @@ class StringAlignment(ClassNamePrefixFeaturesOutMixin, Transformer):
     stride : int, default=None
         Only every ``stride``-th point is aligned. None is 4, or 1 with the paper's score.
     rotate : bool, default=False
-        Also try each pair of strings in every turn of the polar grid, by shifting indices.
+        Also try each pair of strings in every turn of the polar grid, by shifting indices. Each
+        pose costs one more pass. An image may have 6,144 points, or 32,000 over all poses, for
+        each step of ``stride`` up to 4.
     mirror : bool, default=False
         Also try each pair of strings with one of them mirrored.
     n_jobs : int, default=None
@@ -96,7 +118,10 @@ class StringAlignment(ClassNamePrefixFeaturesOutMixin, Transformer):
 
     References
     ----------
-    Roth and Ommer, "Exploiting Low-level Image Segmentation for Object Recognition", 2006.
+    .. [1] T. F. Smith and M. S. Waterman, "Identification of Common Molecular Subsequences",
+       Journal of Molecular Biology 147, 1981.
+    .. [2] V. Roth and B. Ommer, "Exploiting Low-level Image Segmentation for Object Recognition",
+       2006, section 3.
 
     Examples
     --------
@@ -147,20 +172,18 @@ class StringAlignment(ClassNamePrefixFeaturesOutMixin, Transformer):
         self.verbose = verbose
 
     @all_or_nothing
-    def fit(self, X: Any, y: ArrayLike | None = None) -> Self:
+    def fit(self, X: Records, y: ArrayLike | None = None) -> Self:
         """Learn the score from the bags ``X``, and keep their strings. ``y`` is ignored."""
         self._fit(X)
         return self
 
     @all_or_nothing
-    def fit_transform(self, X: Any, y: ArrayLike | None = None) -> np.ndarray:
+    def fit_transform(self, X: Records, y: ArrayLike | None = None) -> np.ndarray:
         """Fit, and transform ``X``; each pair of images is aligned only once."""
         bags = self._fit(X)
-        return self.references_.own_similarities(
-            bags, n_jobs=self.n_jobs, verbose=self.verbose, label="Aligning"
-        )
+        return self.references_.own_similarities(bags, self.n_jobs, self.verbose)
 
-    def _fit(self, X: Any) -> list[StringBag]:
+    def _fit(self, X: Records) -> list[StringBag]:
         self._validate_params()
         batch = check_bags(self, X, reset=True)
         if len(batch) > MAX_REFERENCES:
@@ -170,12 +193,37 @@ class StringAlignment(ClassNamePrefixFeaturesOutMixin, Transformer):
             )
         bags = list(batch)
         with single_threaded_libraries():
-            self.references_ = References.build(fit_encoder(bags, self), bags, self.n_jobs)
+            self.references_ = References.build(self._fit_encoder(bags), bags, self.n_jobs)
         self.reference_bags_ = Ragged([bag.without_descriptors() for bag in bags])
         self._n_features_out = len(bags)
         return bags
 
-    def transform(self, X: Any) -> np.ndarray:
+    def _fit_encoder(self, bags: list[StringBag]) -> Encoder:
+        paper = self.similarity == "paper"
+        stride, gap = (1, 0.1) if paper else (USUAL_STRIDE, 0.005)
+        encoder = Encoder(
+            *layout_of(bags[0]),
+            rotate=bool(self.rotate),
+            mirror=bool(self.mirror),
+            stride=stride if self.stride is None else self.stride,
+            gap=gap if self.gap is None else float(self.gap),
+            threshold=float(self.threshold),
+            position_weight=float(self.position_weight),
+            focus=float(self.focus),
+        )
+        if not paper:
+            sample = encoder.sample(bags)
+            every_column = slice(0, sample.shape[1])
+            projection = encoder.fit_projection(sample, every_column, self.n_components)
+            return replace(encoder, projection=projection)
+        if encoder.cues != PAPER_CUES:
+            raise ValueError(
+                "similarity='paper' needs BoundaryStringExtractor(descriptors='paper'); the "
+                f"strings have {encoder.cues}."
+            )
+        return encoder
+
+    def transform(self, X: Records) -> np.ndarray:
         """Return the (n_images, n_training_images) similarities."""
         check_is_fitted(self)
         bags = check_bags(self, X, reset=False)
@@ -186,7 +234,7 @@ class StringAlignment(ClassNamePrefixFeaturesOutMixin, Transformer):
         """Return a picklable function from one bag to its similarities."""
         return partial(References.similarities, self.references_)
 
-    def string_scores(self, X: Any, Y: Any = None) -> np.ndarray:
+    def string_scores(self, X: Records, Y: Records | None = None) -> np.ndarray:
         """Return the alignment scores of all strings in ``X`` with all in ``Y``.
 
         Strings are numbered through their bags, in order. ``Y`` defaults to the references.
@@ -199,7 +247,7 @@ class StringAlignment(ClassNamePrefixFeaturesOutMixin, Transformer):
         bags = check_bags(self, X, reset=False)
         return np.vstack(list(map_items(align, bags, **execution(self, "Aligning"))))
 
-    def string_kernel(self, X: Any, Y: Any = None) -> np.ndarray:
+    def string_kernel(self, X: Records, Y: Records | None = None) -> np.ndarray:
         """Return a positive semi-definite kernel between the strings of ``X`` and of ``Y``.
 
         The scores among ``Y``'s strings are repaired, and those of ``X`` are projected the same
@@ -212,7 +260,8 @@ class StringAlignment(ClassNamePrefixFeaturesOutMixin, Transformer):
             raise ValueError(f"{n_strings} strings are past the limit of {MAX_KERNEL_STRINGS}.")
         scores = self.string_scores(basis, basis)
         values, vectors = positive_spectrum((scores + scores.T) / 2)
-        return (vectors * values if Y is None else self.string_scores(X, Y) @ vectors) @ vectors.T
+        coordinates = vectors * values if Y is None else self.string_scores(X, Y) @ vectors
+        return coordinates @ vectors.T
 
     def align(
         self, first: StringBag, second: StringBag | int, strings: tuple[int, int] | None = None
@@ -234,24 +283,21 @@ class StringAlignment(ClassNamePrefixFeaturesOutMixin, Transformer):
             The ``score``, the two ``strings``, and the ``matches`` between their points.
         """
         check_is_fitted(self)
-        references, encoder = self.references_, self.references_.encoder
+        encoder = self.references_.encoder
         if isinstance(second, StringBag):
             others = encoder.strings(second)
         else:
-            others = references.panels.unpack(references.strings_of(second))
+            others = self.references_.strings_of(second)
             second = self.reference_bags_[second]
         if strings is None:
             scores = encoder.align(first, encoder.pack(others))
             strings = divmod(int(scores.argmax()), scores.shape[1])
-        own, other = np.array(strings)[:, None]
+        own, other = np.array(strings[:1]), np.array(strings[1:])
         reference = encoder.pack(others.take(other))
         traced = [reference.trace(encoder.strings(first, p).take(own)) for p in encoder.poses]
         best = int(np.argmax([score for score, _ in traced]))
         score, positions = traced[best]
-        sides = [
-            encoder.aligned_rows(first, encoder.poses[best]),
-            encoder.aligned_rows(second),
-        ]
+        sides = [encoder.aligned_rows(first, encoder.poses[best]), encoder.aligned_rows(second)]
         matches = [
             rows[counts[:string].sum() + steps]
             for (rows, counts), string, steps in zip(sides, strings, positions.T, strict=True)

@@ -1,12 +1,13 @@
 """One image's boundary strings."""
 
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import cv2
 import numpy as np
+from sklearn.base import BaseEstimator
 
-from sksegrec.core.inputs import check_records
+from sksegrec.core.inputs import Records, check_records
 from sksegrec.core.ragged import Ragged, Record, offsets_of, run_indices
 
 MAX_STRING_POINTS = 256
@@ -30,7 +31,7 @@ class StringBag(Record):
     salience : ndarray of shape (n_strings,)
         Mean boundary probability times the root of the length in pixels.
     source : ndarray of shape (n_strings,)
-        The prototype segmentation, or the user's mask, that each string comes from.
+        The row of the image's `Segmentations` that each string comes from.
     points : ndarray of shape (n_points, 2)
         The points of all strings, one string after another.
     positions : ndarray of shape (n_points, 2)
@@ -43,6 +44,11 @@ class StringBag(Record):
         The name and number of dimensions of each part of a descriptor.
     outlines, outline_lengths : ndarray of shape (n_vertices, 2) and (n_strings,)
         The polygon of each string's whole segment.
+
+    See Also
+    --------
+    BoundaryStringExtractor : Makes one for each image.
+    Ragged : Holds a batch of them.
 
     Examples
     --------
@@ -76,6 +82,19 @@ class StringBag(Record):
         """The (n_points, n_dimensions) float32 descriptors."""
         return self.codes * self.scales
 
+    @property
+    def starts(self) -> np.ndarray:
+        """The row of `points` at which each string starts."""
+        return offsets_of(self.lengths)[:-1]
+
+    def strided_rows(self, stride: int, backwards: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        """Return the rows of every ``stride``-th point of each string, and how many each has."""
+        counts = -(-self.lengths // stride)
+        steps = run_indices(np.zeros_like(counts), counts)
+        if backwards:
+            steps = np.repeat(counts - 1, counts) - steps
+        return np.repeat(self.starts, counts) + stride * steps, counts
+
     def span(self, string: int) -> slice:
         """Return the rows of `points` and `descriptors` that belong to a string."""
         start = int(self.lengths[:string].sum())
@@ -88,9 +107,9 @@ class StringBag(Record):
         mask = np.zeros(self.image.shape[:2], np.uint8)
         return cv2.fillPoly(mask, [outline.astype(np.int32)], (1,)).view(bool)
 
-    def select(self, strings: Any) -> Self:
+    def select(self, strings: np.ndarray | list[int]) -> Self:
         """Return a bag of the strings with these indices."""
-        rows = run_indices(offsets_of(self.lengths)[strings], self.lengths[strings])
+        rows = run_indices(self.starts[strings], self.lengths[strings])
         vertices = run_indices(
             offsets_of(self.outline_lengths)[strings], self.outline_lengths[strings]
         )
@@ -146,6 +165,6 @@ def bag_from_row(row: np.ndarray) -> StringBag:
     )
 
 
-def check_bags(estimator: Any, X: Any, *, reset: bool) -> Ragged[StringBag]:
+def check_bags(estimator: BaseEstimator, X: Records, *, reset: bool) -> Ragged[StringBag]:
     """Return ``X`` as bags; a row of a numeric table is a sequence."""
     return check_records(estimator, X, StringBag, bag_from_row, reset=reset)

@@ -1,21 +1,23 @@
 """The estimator that turns segmentations into strings of descriptors."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self, cast
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import expit
 from sklearn.utils.validation import check_is_fitted
 
 from sksegrec.boundaries.bag import MAX_STRING_POINTS, StringBag, quantise
-from sksegrec.boundaries.descriptors import Sites, describe, resolve_cues
-from sksegrec.boundaries.tracing import Curve, central_circle, sample_curve, trace_curves
+from sksegrec.boundaries.descriptors import Descriptor, Sites, describe, resolve_cues
+from sksegrec.boundaries.tracing import Curve, central_ellipse, sample_curve, trace_curves
 from sksegrec.core.base import (
     EXECUTION_CONSTRAINTS,
     CacheFolder,
+    Constraints,
     RaggedTransformer,
     StrOptions,
     all_or_nothing,
@@ -24,7 +26,7 @@ from sksegrec.core.base import (
     real_from,
 )
 from sksegrec.core.images import Item
-from sksegrec.core.inputs import check_images, check_records, record_type_of
+from sksegrec.core.inputs import Images, Records, check_images, check_records, record_type_of
 from sksegrec.core.masks import marks_objects
 from sksegrec.core.parallel import map_records
 from sksegrec.core.ragged import Ragged
@@ -35,8 +37,9 @@ from sksegrec.image.prior import (
     objectness_at,
     read_scene,
 )
-from sksegrec.segmentation.ensemble import SegmentationEnsemble, Segmentations
+from sksegrec.segmentation.ensemble import SegmentationEnsemble
 from sksegrec.segmentation.features import blur
+from sksegrec.segmentation.record import Segmentations
 
 #: Aligning an image takes memory in the square of its points.
 MAX_POINTS = 8192
@@ -46,20 +49,43 @@ MAX_STRINGS_A_SPACING = 256
 class BoundaryStringExtractor(RaggedTransformer):
     """Trace the boundaries of each image's segments, and describe points along them.
 
+    Segments and their holes are traced, and the curves are cut where they meet the image's border
+    [1]_. Points are placed clockwise along the most salient ones. An image with no boundary gets
+    one ellipse round its centre. Each point also gets an objectness, which is high where a
+    contrast barrier [2]_ separates it from the border, and where its colour is rare along the
+    border. Positions are measured from the centre of that map.
+
     Takes the output of `SegmentationEnsemble`. Plain images and ``(image, mask)`` pairs go through
     a default one; a mask is a boolean array, a label map, a stack of either, or a picture file.
+    A mask that marks an object also sets the objectness; superpixels do not.
 
     Parameters
     ----------
     descriptors : "default", "paper", callable, or a sequence of cues, default="default"
-        "default" is ``("gradient", "coarse_gradient", "colour", "stroke")``, with ``"channels"``
-        added for anything but photographs, and "paper" is ``("shape_context", "gabor", "grey")``.
+        Each cue is pooled over a polar grid round the point. "default" is these, with the number
+        of values that each gives:
+
+        - "gradient" (264): colour-gradient energy in 8 orientations, out to 34 working pixels.
+        - "coarse_gradient" (192): the same after smoothing, out to 44.
+        - "colour" (34): CIELAB a and b.
+        - "stroke" (408): long edge, line and double-line filters in 8 orientations, out to 18.
+        - "channels" (9 a channel), for anything but photographs: each channel's level on the
+          learned scale, out to 16.
+
+        "paper" is these:
+
+        - "shape_context" (60): the boundary map inside a tube round the string [3]_.
+        - "gabor" (60): Gabor energy.
+        - "grey" (60): intensity.
+
         A callable takes the (H, W, 3) float working image and returns a dense (h, w, C) map that
-        covers it, at any resolution. A map of up to 32 channels is pooled over a polar grid round
-        each point; a wider one is read at the point.
+        covers it, at any resolution. A map of up to 32 channels is pooled over a polar grid; a
+        wider one is read at the point. Among other cues, the map's scale sets its weight in the
+        alignment. Later steps' ``rotate``, ``mirror`` and ``tilt`` assume that its channels have
+        no direction.
     max_strings : int, default=24
         The most salient strings are kept, up to this many an image; at most 256 times
-        ``spacing``.
+        ``spacing``. Salience is the mean boundary probability times the root of the length.
     spacing : float, default=8
         Distance between points, in working pixels. A string has at most 256 points, and an
         image with more than 8,192 is refused.
@@ -89,6 +115,20 @@ class BoundaryStringExtractor(RaggedTransformer):
     ensemble_ : SegmentationEnsemble
         The ensemble that plain images get.
 
+    See Also
+    --------
+    StringBag : The result for one image.
+    SegmentationEnsemble : The step before.
+    AlignmentKernel : The next step.
+    DinoV2Features : A pretrained descriptor.
+
+    References
+    ----------
+    .. [1] V. Roth and B. Ommer, "Exploiting Low-level Image Segmentation for Object Recognition",
+       2006, section 3.
+    .. [2] J. Zhang et al., "Minimum Barrier Salient Object Detection at 80 FPS", ICCV, 2015.
+    .. [3] S. Belongie, J. Malik and J. Puzicha, "Matching Shapes", ICCV, 2001.
+
     Examples
     --------
     >>> from sksegrec import BoundaryStringExtractor
@@ -98,7 +138,7 @@ class BoundaryStringExtractor(RaggedTransformer):
     Ragged(5 x StringBag)
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+    _parameter_constraints: ClassVar[Constraints] = {
         "descriptors": [str, callable, list, tuple],
         "max_strings": [integer_from(1)],
         "spacing": [real_from(1)],
@@ -113,7 +153,7 @@ class BoundaryStringExtractor(RaggedTransformer):
 
     def __init__(
         self,
-        descriptors: Any = "default",
+        descriptors: Descriptor | Sequence[Descriptor] = "default",
         *,
         max_strings: int = 24,
         spacing: float = 8,
@@ -141,7 +181,7 @@ class BoundaryStringExtractor(RaggedTransformer):
         self.verbose = verbose
 
     @all_or_nothing
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Images | Records, y: ArrayLike | None = None) -> Self:
         """Check the parameters and the form of ``X``, and fit the ensemble on plain images."""
         self._validate_params()
         resolve_cues(self.descriptors)
@@ -151,11 +191,12 @@ class BoundaryStringExtractor(RaggedTransformer):
                 f"{MAX_STRINGS_A_SPACING} times the spacing. Raise spacing or lower max_strings."
             )
         items = self._check_input(X, reset=True)
+        # After segmented images, any plain ones that come later are read as photographs.
         images = [np.zeros((2, 2))] if isinstance(items, Ragged) else items
         self.ensemble_ = SegmentationEnsemble().fit(images)
         return self
 
-    def transform(self, X: Any) -> Ragged[StringBag]:
+    def transform(self, X: Images | Records) -> Ragged[StringBag]:
         """Return the `StringBag` of each item in ``X``."""
         check_is_fitted(self)
         recipe = _Recipe(
@@ -173,15 +214,17 @@ class BoundaryStringExtractor(RaggedTransformer):
         items = self._check_input(X, reset=False)
         return map_records(extract, items, StringBag, **execution(self, "Describing"))
 
-    def _check_input(self, X: Any, *, reset: bool) -> Ragged[Segmentations] | list[Item]:
+    def _check_input(
+        self, X: Images | Records, *, reset: bool
+    ) -> Ragged[Segmentations] | list[Item]:
         if record_type_of(X) is Segmentations:
-            return check_records(self, X, Segmentations, None, reset=reset)
-        return check_images(self, X, reset=reset, image_shape=self.image_shape)
+            return check_records(self, cast(Records, X), Segmentations, None, reset=reset)
+        return check_images(self, cast(Images, X), reset=reset, image_shape=self.image_shape)
 
 
 @dataclass(frozen=True)
 class _Recipe:
-    cues: tuple[Any, ...]
+    cues: tuple[Descriptor, ...]
     adds_channels: bool
     max_strings: int
     spacing: float
@@ -203,7 +246,7 @@ def _extract(
         min_length=recipe.min_length,
         max_overlap=recipe.max_overlap,
     )
-    return _describe_curves(recipe, curves or [central_circle(segmented.image.shape)], segmented)
+    return _describe_curves(recipe, curves or [central_ellipse(segmented.image.shape)], segmented)
 
 
 def _segment_masks(
@@ -239,13 +282,17 @@ def _describe_curves(recipe: _Recipe, curves: list[Curve], segmented: Segmentati
     positions, frames = _positions_and_frames(points, object_map, recipe.frame)
     sites = Sites(points.view(np.complex64).ravel(), frames, lengths, closed)
     emphasis = emphasis_map(object_map, recipe.background_weight)
-    channels = segmented.channels if segmented.channels.size else image
-    cues = recipe.cues + ("channels",) * (recipe.adds_channels and channels is not image)
-    described = (
-        describe(cue, channels if cue == "channels" else image, levels, emphasis, sites)
-        for cue in cues
-    )
-    names, codes, scales = zip(*((name, *quantise(part)) for name, part in described), strict=True)
+    cues, channels = recipe.cues, image
+    if segmented.channels.size:
+        channels = segmented.channels
+        cues += ("channels",) if recipe.adds_channels else ()
+    described = []
+    for cue in cues:
+        name, values = describe(
+            cue, channels if cue == "channels" else image, levels, emphasis, sites
+        )
+        described.append((name, *quantise(values)))
+    names, codes, scales = zip(*described, strict=True)
     outlines = [cv2.approxPolyDP(curve.outline, 0.5, True).reshape(-1, 2) for curve in curves]
     return StringBag(
         image=image,

@@ -60,7 +60,7 @@ def trace_curves(
     return curves
 
 
-def central_circle(shape: tuple[int, ...]) -> Curve:
+def central_ellipse(shape: tuple[int, ...]) -> Curve:
     """Return the curve that stands in for an image with no boundary."""
     height, width = shape[:2]
     axes = (max(width // 4, 1), max(height // 4, 1))

@@ -1,1 +1,5 @@
-"""Discriminant analysis and mixtures in a kernel's space, on plain arrays."""
+"""Discriminants, mixtures, sums of kernels and landmarks; they know nothing of images."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -41,9 +41,9 @@ def find_copies(
     for rows in _blocks(inputs, codes, used) if linear else [used]:
         if linear:
             centred = inputs[rows] - inputs[rows].mean(axis=0, dtype=np.float64)
-        found = _copies_in(
-            centred @ centred.T if linear else inputs[np.ix_(rows, rows)], codes[rows]
-        )
+            found = _copies_in(centred @ centred.T, codes[rows])
+        else:
+            found = _copies_in(inputs[np.ix_(rows, rows)], codes[rows])
         numbers[rows] = rows[np.unique(found, return_index=True)[1]][found]
     return np.unique(numbers, return_inverse=True)[1]
 
@@ -53,6 +53,11 @@ def join_groups(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     size = first.max() + second.max() + 2
     links = coo_array((np.ones(len(first)), (first, second + first.max() + 1)), (size, size))
     return np.unique(connected_components(links, directed=False)[1][first], return_inverse=True)[1]
+
+
+def unless_all_one(groups: np.ndarray) -> np.ndarray | None:
+    """Return groups numbered from 0, or None if there is only one: it could not be left out."""
+    return groups if groups.any() else None
 
 
 def evidence_weights(weights: np.ndarray, codes: np.ndarray, copies: np.ndarray) -> np.ndarray:

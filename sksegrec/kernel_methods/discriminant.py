@@ -33,7 +33,7 @@ from sksegrec.core.labels import (
 from sksegrec.core.parallel import single_threaded_libraries
 from sksegrec.kernel_methods.copies import evidence_weights, find_copies, join_groups
 from sksegrec.kernel_methods.coupling import couple
-from sksegrec.kernel_methods.ridge import feature_spectrum, kernel_spectrum
+from sksegrec.kernel_methods.ridge import Spectrum, feature_spectrum, kernel_spectrum
 from sksegrec.kernel_methods.scoring import fit_discriminant
 
 MAX_KERNEL_SAMPLES = 20_000
@@ -42,6 +42,10 @@ _BATCH = 1024
 
 class KernelDiscriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer):
     """Kernel discriminant analysis by optimal scoring [1]_, calibrated on left-out samples.
+
+    It does ridge regression on class indicators in the kernel's space, then finds the discriminant
+    coordinates. Closed-form leave-one-out values choose the penalty and calibrate the
+    probabilities, so no folds are held out.
 
     Whenever a sample is left out, so are its copies, which are found from the kernel, and the rest
     of its group. Repeating a sample is the same as raising its weight. A class's total weight sets
@@ -62,7 +66,7 @@ class KernelDiscriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Trans
     coef0 : float, default=1
         The constant of the polynomial and sigmoid kernels.
     coupling : bool, default=False
-        Fit one model for each pair of classes and couple their probabilities [2]_.
+        Fit one model for each pair of classes and couple their probabilities [2]_ [3]_.
     class_weight : dict or "balanced", default=None
         Multiplies the sample weights. "balanced" gives every class the same total, and so the same
         prior probability.
@@ -93,6 +97,8 @@ class KernelDiscriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Trans
        NIPS 12, 1999.
     .. [2] V. Roth and K. Tsuda, "Pairwise Coupling for Machine Recognition of Hand-printed
        Japanese Characters", CVPR, 2001.
+    .. [3] T. Hastie and R. Tibshirani, "Classification by Pairwise Coupling", Annals of
+       Statistics 26(2), 1998.
 
     Examples
     --------
@@ -179,8 +185,9 @@ class KernelDiscriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Trans
         inputs = self._inputs(X)
         copies = find_copies(inputs, codes, linear=linear, weights=weights)
         self.groups_ = join_groups(copies, given)
-        totals, weights = np.bincount(codes, weights), evidence_weights(weights, codes, copies)
-        spectrum = (feature_spectrum if linear else kernel_spectrum)(inputs, weights)
+        totals = np.bincount(codes, weights)
+        weights = evidence_weights(weights, codes, copies)
+        spectrum = self._spectrum(inputs, weights)
         alpha = None if self.alpha == "auto" else float(self.alpha)
         model = fit_discriminant(spectrum, codes, self.groups_, totals, alpha)
         self.coef_, self.intercept_, left_out = model.coef, model.intercept, model.left_out_logits
@@ -191,6 +198,10 @@ class KernelDiscriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Trans
         self.classes_, self._n_features_out = classes, len(classes) - 1
         self.left_out_proba_ = np.exp(self._log_proba(left_out))
         return self
+
+    def _spectrum(self, inputs: np.ndarray, weights: np.ndarray) -> Spectrum:
+        decompose = feature_spectrum if self.kernel_ == "linear" else kernel_spectrum
+        return decompose(inputs, weights)
 
     def _fit_pairs(
         self,
@@ -209,8 +220,7 @@ class KernelDiscriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Trans
             # Samples of other classes come along, weightless, if they share a group with the pair.
             rows = np.flatnonzero(np.isin(self.groups_, self.groups_[in_pair]))
             columns = np.arange(inputs.shape[1]) if linear else rows
-            spectrum_of = feature_spectrum if linear else kernel_spectrum
-            spectrum = spectrum_of(inputs[np.ix_(rows, columns)], (weights * in_pair)[rows])
+            spectrum = self._spectrum(inputs[np.ix_(rows, columns)], (weights * in_pair)[rows])
             is_first = (codes[rows] == pair[0]).astype(int)
             model = fit_discriminant(
                 spectrum, is_first, self.groups_[rows], totals[[pair[1], pair[0]]], alpha

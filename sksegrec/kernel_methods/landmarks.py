@@ -1,8 +1,9 @@
 """Let a bounded set of references stand for all the training samples."""
 
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, clone
 from sklearn.utils.multiclass import type_of_target
@@ -16,9 +17,10 @@ from sksegrec.core.base import (
     draw_seed,
     integer_from,
 )
+from sksegrec.core.inputs import Images, Records
 from sksegrec.core.parallel import single_threaded_libraries
 from sksegrec.kernel_methods.eigen import positive_spectrum
-from sksegrec.kernel_methods.samples import check_samples, take
+from sksegrec.kernel_methods.samples import SampleSet, check_samples, take
 from sksegrec.kernel_methods.sums import MAX_REFERENCES, KernelSum
 from sksegrec.kernel_methods.terms import Others
 
@@ -29,10 +31,10 @@ class Landmarks(ClassNamePrefixFeaturesOutMixin, Transformer):
     """Turn a kernel into Nystrom features, comparing each sample with a bounded set of others.
 
     With up to ``n_landmarks`` training samples, the features' inner products are the kernel, less
-    its negative eigenvalues. With more, landmarks are drawn from the classes in turn, so that rare
-    ones are kept whole. Long feature vectors are nearly orthogonal, and no choice of single samples
-    spans the rest; so the features of up to seven times as many others are averaged into the
-    nearest landmark of their class.
+    its negative eigenvalues. With more, they approximate it [1]_, and landmarks are drawn from the
+    classes in turn, so that rare ones are kept whole. Long feature vectors are nearly orthogonal,
+    and no choice of single samples spans the rest; so the features of up to seven times as many
+    others are averaged into the nearest landmark of their class.
 
     Parameters
     ----------
@@ -55,11 +57,13 @@ class Landmarks(ClassNamePrefixFeaturesOutMixin, Transformer):
 
     See Also
     --------
+    KernelSum : The kernel itself, against every training sample.
     sklearn.kernel_approximation.Nystroem : The same for a table, with landmarks drawn uniformly.
 
     References
     ----------
-    Williams and Seeger, "Using the Nystrom Method to Speed Up Kernel Machines", 2001.
+    .. [1] C. Williams and M. Seeger, "Using the Nystrom Method to Speed Up Kernel Machines",
+       NIPS 13, 2001.
 
     Examples
     --------
@@ -89,13 +93,13 @@ class Landmarks(ClassNamePrefixFeaturesOutMixin, Transformer):
         self.random_state = random_state
 
     @all_or_nothing
-    def fit(self, X: Any, y: ArrayLike | None = None) -> Self:
+    def fit(self, X: Images | Records, y: ArrayLike | None = None) -> Self:
         """Choose the landmarks, and fit the kernel on them. The labels ``y`` are optional."""
         self._fit(check_samples(self, X, reset=True), y)
         return self
 
     @all_or_nothing
-    def fit_transform(self, X: Any, y: ArrayLike | None = None) -> np.ndarray:
+    def fit_transform(self, X: Images | Records, y: ArrayLike | None = None) -> np.ndarray:
         """Fit, and transform ``X``; each pair of landmarks is compared only once."""
         X = check_samples(self, X, reset=True)
         own = self._fit(X, y)
@@ -106,7 +110,7 @@ class Landmarks(ClassNamePrefixFeaturesOutMixin, Transformer):
             out[others] = project(self.kernel_.transform(take(X, others)), self.projection_)
         return out
 
-    def _fit(self, X: Any, y: ArrayLike | None) -> np.ndarray:
+    def _fit(self, X: SampleSet, y: ArrayLike | None) -> np.ndarray:
         self._validate_params()
         seed, codes = draw_seed(self.random_state), class_codes(y, len(X))
         indices = choose_landmarks(codes, self.n_landmarks, seed)
@@ -124,12 +128,11 @@ class Landmarks(ClassNamePrefixFeaturesOutMixin, Transformer):
         self._n_features_out = len(values)
         return own
 
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: Images | Records) -> np.ndarray:
         """Return the (n_samples, n_outputs) features."""
         check_is_fitted(self)
-        return project(
-            self.kernel_.transform(check_samples(self, X, reset=False)), self.projection_
-        )
+        X = check_samples(self, X, reset=False)
+        return project(self.kernel_.transform(X), self.projection_)
 
 
 def project(rows: np.ndarray, projection: np.ndarray) -> np.ndarray:
@@ -158,7 +161,6 @@ def choose_landmarks(codes: np.ndarray, n_landmarks: int, seed: int) -> np.ndarr
     With the same seed, a larger choice includes a smaller one.
     """
     order = np.random.default_rng(seed).permutation(len(codes))
-    by_class = np.argsort(codes[order], kind="stable")
-    ranked = codes[order][by_class]
-    turn = np.arange(len(codes)) - np.searchsorted(ranked, ranked)
-    return np.sort(order[np.argsort(turn[np.argsort(by_class)], kind="stable")][:n_landmarks])
+    # A sample's turn is the number of its class that come before it.
+    turns = pd.Series(order).groupby(codes[order]).cumcount().to_numpy()
+    return np.sort(order[np.argsort(turns, kind="stable")[:n_landmarks]])

@@ -62,10 +62,8 @@ def fit_discriminant(
     regression = problem.ridge.coefficients(best.alpha)
     coef, axes = regression @ best.to_logits, regression @ best.to_axes
     to_priors = np.log(class_totals / class_totals.sum() / problem.priors)
-    intercept, origin = (
-        best.offsets + to_priors - spectrum.mean_row @ coef,
-        -spectrum.mean_row @ axes,
-    )
+    intercept = best.offsets + to_priors - spectrum.mean_row @ coef
+    origin = -spectrum.mean_row @ axes
     left_out = best.left_out_logits + to_priors
     return Discriminant(coef, intercept, axes, origin, float(best.alpha), left_out)
 
@@ -108,10 +106,8 @@ class _Problem:
         # Nearest centroid in the discriminant space: a linear term less half a squared norm.
         norms = scores**2 @ (explained / (1 - explained)) / 2
         unit = 1 / max(2 * norms.mean(), 1e-10)
-        linear, offsets = (
-            unit * (scores / (1 - explained)) @ scores.T,
-            unit * (norms.mean() - norms),
-        )
+        linear = unit * (scores / (1 - explained)) @ scores.T
+        offsets = unit * (norms.mean() - norms)
         left_out = (self.ridge.left_out(alpha) + self.rarity) * self.has_others @ linear
         loss, calibration = self._calibrate(left_out[self.usable], offsets, start)
         slope = np.exp(calibration[0])

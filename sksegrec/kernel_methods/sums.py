@@ -1,10 +1,10 @@
 """The weighted sum of kernels."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from numbers import Real
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,10 +22,10 @@ from sksegrec.core.base import (
     all_or_nothing,
     execution,
 )
-from sksegrec.core.inputs import record_type_of
+from sksegrec.core.inputs import Images, Records, record_type_of
 from sksegrec.core.parallel import map_items
 from sksegrec.core.ragged import Ragged, Record
-from sksegrec.kernel_methods.samples import check_samples, held
+from sksegrec.kernel_methods.samples import SampleSet, check_samples, held
 from sksegrec.kernel_methods.terms import Kernels, Others, RecordFunction, Term, fit_term
 
 MAX_REFERENCES = 6000
@@ -44,7 +44,10 @@ class KernelSum(ClassNamePrefixFeaturesOutMixin, Transformer, NamedParts):
         Named transformers, as in `FeatureUnion`. Each is cloned and given the whole input. Its
         kernel is the inner products of its output, unless it, or a pipeline's last step, has the
         attribute ``gives_kernel = True``, as `StringAlignment` has. "drop" leaves one out. None
-        takes the columns of a table as the only features.
+        takes the columns of a table as the only features. Their parameters are reached as
+        ``name__parameter``. For another kernel on some features, end their pipeline in
+        scikit-learn's ``Nystroem``. The vectors of a bare `PooledPoints` are held in a byte a
+        value, and other features as they come.
     weights : dict of str to float, default=None
         The weight of each name; the default is 1. A transformer of weight 0 is only fitted.
     scale : bool, default=True
@@ -70,6 +73,7 @@ class KernelSum(ClassNamePrefixFeaturesOutMixin, Transformer, NamedParts):
     --------
     Landmarks : Turns a kernel into features, against a bounded set of references.
     KernelDiscriminant : A classifier for the result.
+    sklearn.pipeline.FeatureUnion : Joins features in place of adding their kernels.
 
     Examples
     --------
@@ -117,31 +121,33 @@ class KernelSum(ClassNamePrefixFeaturesOutMixin, Transformer, NamedParts):
     @property
     def named_transformers_(self) -> Bunch:
         """The fitted transformers, by name."""
-        return Bunch(**self._fitted_transformers())
+        weighted = {name: term.transformer for name, term in self.terms_.items()}
+        return Bunch(**weighted, **self.idle_)
 
-    def _fitted_transformers(self) -> dict[str, BaseEstimator]:
-        return {name: term.transformer for name, term in self.terms_.items()} | self.idle_
-
-    def fit(self, X: Any, y: ArrayLike | None = None) -> Self:
+    def fit(self, X: Images | Records, y: ArrayLike | None = None) -> Self:
         """Fit the transformers, and keep the samples ``X`` as references."""
         self.fit_references(X, y)
         return self
 
-    def fit_transform(self, X: Any, y: ArrayLike | None = None) -> np.ndarray:
+    def fit_transform(self, X: Images | Records, y: ArrayLike | None = None) -> np.ndarray:
         """Fit, and return the kernel among the samples ``X``."""
         return self.fit_references(X, y).own
 
     @all_or_nothing
-    def fit_references(self, X: Any, y: ArrayLike | None, others: Others | None = None) -> Kernels:
+    def fit_references(
+        self, X: Images | Records, y: ArrayLike | None, others: Others | None = None
+    ) -> Kernels:
         """Fit as `Landmarks` does, with the features of ``others`` averaged into those of ``X``."""
         self._validate_params()
-        parts, X = self._weighted_parts(), check_samples(self, X, reset=True)
+        parts = self._weighted_parts()
+        X = check_samples(self, X, reset=True)
         if len(X) > MAX_REFERENCES:
             raise ValueError(
                 f"A kernel between {len(X)} samples is past the limit of {MAX_REFERENCES}. Put it "
                 "in Landmarks."
             )
-        X, among = held(X), np.zeros((len(X), len(X)))
+        X = held(X)
+        among = np.zeros((len(X), len(X)))
         own = among if others is None else among.copy()
         self.terms_: dict[str, Term] = {}
         self.idle_: dict[str, BaseEstimator] = {}
@@ -163,10 +169,8 @@ class KernelSum(ClassNamePrefixFeaturesOutMixin, Transformer, NamedParts):
 
     def _weighted_parts(self) -> list[tuple[str, BaseEstimator, float]]:
         default = [("columns", FunctionTransformer(validate=True))]
-        parts, weights = (
-            default if self.transformers is None else self.transformers,
-            self.weights or {},
-        )
+        parts = default if self.transformers is None else self.transformers
+        weights = self.weights or {}
         if not all(isinstance(part, tuple | list) and len(part) == 2 for part in parts):
             raise TypeError(f"transformers must be a list of (name, transformer); got {parts!r}.")
         names = [name for name, _ in parts]
@@ -184,19 +188,19 @@ class KernelSum(ClassNamePrefixFeaturesOutMixin, Transformer, NamedParts):
             raise ValueError("KernelSum needs at least one transformer with a weight above 0.")
         return kept
 
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: Images | Records) -> np.ndarray:
         """Return the (n_samples, n_training_samples) kernel."""
         check_is_fitted(self)
-        X, width = check_samples(self, X, reset=False), self._n_features_out
+        X = check_samples(self, X, reset=False)
         function = self.record_function()
         if function and isinstance(X, Ragged) and X.record_type is self.record_type_:
             rows = map_items(function, X, **execution(self, "Comparing"))
         else:
             pieces = X.pieces() if isinstance(X, Ragged) else [X]
             rows = (row for piece in pieces for row in self._rows(piece))
-        return stack_rows(rows, len(X), width)
+        return stack_rows(rows, len(X), self._n_features_out)
 
-    def _rows(self, X: Any) -> np.ndarray:
+    def _rows(self, X: SampleSet) -> np.ndarray:
         total = np.zeros((len(X), self._n_features_out))
         for name, factor in self.factors_.items():
             with _naming(name):
@@ -214,7 +218,7 @@ class KernelSum(ClassNamePrefixFeaturesOutMixin, Transformer, NamedParts):
 
 
 def stack_rows(
-    rows: Iterator[np.ndarray], n_rows: int, width: int, dtype: type = float
+    rows: Iterable[np.ndarray], n_rows: int, width: int, dtype: type = float
 ) -> np.ndarray:
     """Collect rows in one array as they come, so that they are not held twice."""
     out: np.ndarray = np.empty((n_rows, width), dtype)

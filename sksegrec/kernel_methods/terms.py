@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,16 +14,17 @@ from sklearn.utils import check_array, gen_batches
 
 from sksegrec.core.ragged import Record
 from sksegrec.kernel_methods.directions import Directions
+from sksegrec.kernel_methods.samples import SampleSet
 
 #: Takes one record to a vector. It is picklable, and holds all that the vector depends on.
-RecordFunction = Callable[[Any], np.ndarray]
+RecordFunction = Callable[..., np.ndarray]
 _COLUMNS_AT_ONCE = 4096
 
 
 class Others(NamedTuple):
     """Samples ``X`` to average into the references, and the class codes of both."""
 
-    X: Any
+    X: SampleSet
     codes: np.ndarray
     reference_codes: np.ndarray
 
@@ -45,20 +46,23 @@ class KernelTerm:
     transformer: BaseEstimator
 
     @classmethod
-    def fit(cls, transformer: BaseEstimator, X: Any, y: ArrayLike | None) -> tuple[Self, Kernels]:
+    def fit(
+        cls, transformer: BaseEstimator, X: SampleSet, y: ArrayLike | None
+    ) -> tuple[Self, Kernels]:
         """Fit the transformer, with ``X`` as its references."""
         kernel = check_array(transformer.fit_transform(X, y), dtype=np.float64)
         if kernel.shape != (len(X), len(X)):
             raise ValueError(f"A kernel between {len(X)} samples cannot have shape {kernel.shape}.")
         return cls(transformer), Kernels(kernel, kernel)
 
-    def rows(self, X: Any) -> np.ndarray:
+    def rows(self, X: SampleSet) -> np.ndarray:
         """Return the (n_samples, n_references) kernel."""
         return check_array(self.transformer.transform(X), dtype=np.float64)
 
     def record_function(self) -> RecordFunction | None:
         """Return the function from a record to its row, if the transformer has one."""
-        return getattr(self.transformer, "record_function", lambda: None)()
+        offers_one = hasattr(self.transformer, "record_function")
+        return self.transformer.record_function() if offers_one else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,30 +74,25 @@ class FeatureTerm:
 
     @classmethod
     def fit(
-        cls, transformer: BaseEstimator, X: Any, y: ArrayLike | None, others: Others | None
+        cls, transformer: BaseEstimator, X: SampleSet, y: ArrayLike | None, others: Others | None
     ) -> tuple[Self, Kernels]:
         """Fit the transformer, and keep the features of ``X``, with the others averaged in."""
         own = _features(transformer.fit_transform(X, y))
         if others is None:
             kernel = _products(own, own)
             return cls(transformer, own.copy()), Kernels(kernel, kernel)
-        features, sums, counts = (
-            _features(transformer.transform(others.X)),
-            own.copy(),
-            np.ones(len(own)),
-        )
+        features = _features(transformer.transform(others.X))
+        sums, counts = own.copy(), np.ones(len(own))
         for code in np.intersect1d(others.codes, others.reference_codes):
-            rows, joining = (
-                np.flatnonzero(others.reference_codes == code),
-                features[others.codes == code],
-            )
+            rows = np.flatnonzero(others.reference_codes == code)
+            joining = features[others.codes == code]
             nearest = rows[pairwise_distances_argmin(joining, own[rows])]
             np.add.at(sums, nearest, joining)
             np.add.at(counts, nearest, 1)
         means = (sums / counts[:, None]).astype(own.dtype)
         return cls(transformer, means), Kernels(_products(means, means), _products(own, means))
 
-    def rows(self, X: Any) -> np.ndarray:
+    def rows(self, X: SampleSet) -> np.ndarray:
         """Return the (n_samples, n_references) kernel."""
         return _products(_features(self.transformer.transform(X)), self.references)
 
@@ -112,7 +111,7 @@ class DirectionTerm:
     def fit(
         cls,
         transformer: BaseEstimator,
-        X: Any,
+        X: SampleSet,
         y: ArrayLike | None,
         others: Others | None,
         n_jobs: int | None,
@@ -126,7 +125,7 @@ class DirectionTerm:
         kernels = Kernels(means.all_cosines(means, n_jobs), means.all_cosines(own, n_jobs))
         return cls(transformer, means), kernels
 
-    def rows(self, X: Any) -> np.ndarray:
+    def rows(self, X: SampleSet) -> np.ndarray:
         """Return the (n_samples, n_references) kernel."""
         return np.array([self.references.cosines(row) for row in self.transformer.directions(X)])
 
@@ -140,7 +139,7 @@ Term = KernelTerm | FeatureTerm | DirectionTerm
 
 def fit_term(
     transformer: BaseEstimator,
-    X: Any,
+    X: SampleSet,
     y: ArrayLike | None,
     others: Others | None,
     n_jobs: int | None,

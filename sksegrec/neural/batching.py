@@ -1,67 +1,46 @@
-"""Check graphs, and lay several out so that a network can process them one level at a time."""
+"""Lay several graphs out so that a network can process them one level at a time."""
 
 from copy import copy
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Generic, Self, TypeVar
 
 import numpy as np
 
-from sksegrec.core.inputs import check_records
 from sksegrec.core.jit import compiled
 from sksegrec.core.ragged import Ragged, offsets_of, run_indices
 from sksegrec.neural.scaling import standardise
 from sksegrec.trees.graph import Graph
 
+if TYPE_CHECKING:
+    from torch import Tensor
 
-def check_graphs(estimator: object, X: Any, *, reset: bool) -> Ragged[Graph]:
-    """Return graphs from records, networkx graphs, or a table whose rows are one-node graphs."""
-    if isinstance(X, Graph) or _is_networkx(X):
-        raise TypeError("Expected a list of graphs, but got a single one. Pass [graph].")
-    listed = isinstance(X, list | tuple) or getattr(X, "dtype", None) == np.dtype(object)
-    if listed and any(isinstance(item, Graph) or _is_networkx(item) for item in X):
-        X = [_as_graph(index, item) for index, item in enumerate(X)]
-    return check_records(estimator, X, Graph, lambda row: Graph.from_edges([], [row]), reset=reset)
-
-
-def _is_networkx(item: object) -> bool:
-    return hasattr(item, "is_directed")
-
-
-def _as_graph(index: int, item: object) -> Graph:
-    if isinstance(item, Graph):
-        return item
-    if not _is_networkx(item):
-        raise TypeError(f"Graph {index} is a {type(item).__name__}, not a graph.")
-    try:
-        return Graph.from_networkx(item)
-    except ValueError as error:
-        raise ValueError(f"Graph {index}: {error}") from error
+Array = TypeVar("Array", np.ndarray, "Tensor")
 
 
 @dataclass(frozen=True)
-class Batch:
+class Batch(Generic[Array]):
     """Graphs whose nodes are sorted by height, and whose edges by parent.
 
     Every level is then one slice of the nodes and one slice of the edges. The fields are NumPy
     arrays, or tensors after `to_device`.
     """
 
-    node_labels: Any
-    edge_labels: Any
-    parents: Any
-    children: Any
+    node_labels: Array
+    edge_labels: Array
+    parents: Array
+    children: Array
     #: Where each node's edges to its children start.
-    edge_starts: Any
+    edge_starts: Array
     #: The edges sorted by child, and where each node's edges from its parents start among them.
-    incoming: Any
-    incoming_starts: Any
+    incoming: Array
+    incoming_starts: Array
     #: Where each level starts.
-    level_starts: Any
+    level_starts: Array
     #: The nodes in their original order, graph by graph, and where each graph starts among them.
-    nodes: Any
-    node_starts: Any
-    roots: Any
-    root_starts: Any
+    nodes: Array
+    node_starts: Array
+    roots: Array
+    root_starts: Array
 
     def __len__(self) -> int:
         return len(self.node_starts) - 1
@@ -116,7 +95,7 @@ class GraphTable:
         """Return the indices of these graphs' edges."""
         return run_indices(self.edge_starts[rows], self.n_edges[rows])
 
-    def batch(self, rows: np.ndarray) -> Batch:
+    def batch(self, rows: np.ndarray) -> Batch[np.ndarray]:
         """Return the graphs with these indices."""
         n_nodes, n_edges = self.n_nodes[rows], self.n_edges[rows]
         nodes, edges = self.nodes_of(rows), self.edges_of(rows)

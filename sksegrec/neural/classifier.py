@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from functools import partial
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -32,11 +32,11 @@ from sksegrec.core.labels import (
 )
 from sksegrec.core.parallel import single_threaded_libraries
 from sksegrec.core.ragged import Ragged
-from sksegrec.neural.batching import GraphTable, check_graphs
+from sksegrec.neural.batching import GraphTable
 from sksegrec.neural.readout import fit_readout
 from sksegrec.neural.samples import Samples, distinct_samples, hold_out
 from sksegrec.neural.scaling import standardiser
-from sksegrec.trees.graph import Graph
+from sksegrec.trees.graph import Graph, Graphs, check_graphs
 
 if TYPE_CHECKING:
     import torch
@@ -53,8 +53,9 @@ class RecursiveNNClassifier(ClassifierMixin, BaseEstimator):
     """Classify trees, DAGs or forests with a recursive neural network.
 
     A node's state is computed from its label, its children's states and the labels of the edges to
-    them [1]_. ``X`` is the output of `MRTBuilder`, a list of `Graph` or of ``networkx.DiGraph``, or
-    a numeric table, whose rows are one-node graphs. Labels are standardised.
+    them [1]_ [2]_. ``X`` is the output of `MRTBuilder`, a list of `Graph` or of
+    ``networkx.DiGraph``, or a numeric table, whose rows are one-node graphs. Labels are
+    standardised. Depth is not limited, but each level of a batch is one sequential step.
 
     Parameters
     ----------
@@ -67,7 +68,8 @@ class RecursiveNNClassifier(ClassifierMixin, BaseEstimator):
         then replaces g: training nodes become prototypes that each find their best match in a
         graph, by label and state, and a `KernelDiscriminant` weighs the matches.
     n_prototypes : int, default=4096
-        The most prototypes of that readout.
+        The most prototypes of that readout. Each is a node's label, its state and a mark for
+        roots, partly whitened and scaled to unit length.
     multi_class : {"softmax", "one_vs_rest"}, default="softmax"
         One network for all classes, or the paper's pool of one network a class.
     max_epochs : int, default=30
@@ -125,10 +127,13 @@ class RecursiveNNClassifier(ClassifierMixin, BaseEstimator):
     --------
     MRTBuilder : Turns images into trees.
     Graph : A tree, DAG or forest of your own.
+    make_tree_pipeline : Both steps, also with the paper's settings.
 
     References
     ----------
     .. [1] M. Bianchini, M. Maggini and L. Sarti, "Object Recognition Using Multiresolution Trees".
+    .. [2] M. Bianchini, M. Maggini, L. Sarti and F. Scarselli, "Recursive Neural Networks for
+       Processing Graphs with Labelled Edges: Theory and Applications", Neural Networks, 2005.
 
     Examples
     --------
@@ -208,7 +213,7 @@ class RecursiveNNClassifier(ClassifierMixin, BaseEstimator):
         self.verbose = verbose
         self._skorch_params = skorch_params
 
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
+    def get_params(self, deep: bool = True) -> dict[str, object]:
         """Return the parameters, with those for skorch that have been set."""
         return super().get_params(deep) | self._skorch_params
 
@@ -221,7 +226,7 @@ class RecursiveNNClassifier(ClassifierMixin, BaseEstimator):
     @all_or_nothing
     def fit(
         self,
-        X: Any,
+        X: Graphs,
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
@@ -256,7 +261,8 @@ class RecursiveNNClassifier(ClassifierMixin, BaseEstimator):
         weights = weigh_classes(weights, self.classes_, targets, self.class_weight)
         samples = distinct_samples(graphs, targets, weights, check_groups(groups, len(table)))
         random = np.random.default_rng(draw_seed(self.random_state))
-        self.aggregation_, nodes = self.aggregation, table.nodes_of(samples.rows)
+        self.aggregation_ = self.aggregation
+        nodes = table.nodes_of(samples.rows)
         # Roots count for half: beside the many small regions they would be saturating outliers.
         roots = nodes[table.is_root[nodes]]
         self.node_scaling_ = standardiser(table.node_labels[nodes], table.node_labels[roots])
@@ -291,34 +297,34 @@ class RecursiveNNClassifier(ClassifierMixin, BaseEstimator):
                     weights = weigh_classes(weights, np.arange(2), targets, "balanced")
             graphs = GraphDataset(table, samples.rows, targets, weights)
             prefix = f"class{k}_" if is_pool else ""
-            learned, history = train(self.get_params(deep=False), graphs, held_out, random, prefix)
+            learned, history = train(self, graphs, held_out, random, prefix)
             self.weights_.append(learned)
             self.history_.append(history)
 
-    def decision_function(self, X: Any) -> np.ndarray:
+    def decision_function(self, X: Graphs) -> np.ndarray:
         """Return each class's logit; with two classes, only the second's log-odds."""
         logits = self._logits(X)
         return logits[:, 1] - logits[:, 0] if len(self.classes_) == 2 else logits
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Graphs) -> np.ndarray:
         """Return each class's probability; a pool's outputs are divided by their sum."""
         logits = self._logits(X)
         independent = len(self.weights_) > 1 and self.readout_ is None
         return softmax(log_expit(logits) if independent else logits, axis=1)
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Graphs) -> np.ndarray:
         """Return the most probable class of each graph."""
         best = self._logits(X).argmax(axis=1)
         return self.classes_[best]
 
-    def node_states(self, X: Any) -> list[np.ndarray]:
+    def node_states(self, X: Graphs) -> list[np.ndarray]:
         """Return each graph's (n_nodes, n_states) states; a pool's stand side by side."""
         tables, pool = self._tables(self._graphs(X)), self._pool()
-        first = 1 + self.node_scaling_.shape[1]
+        first = 1 + self.node_scaling_.shape[1]  # The root's mark and the label come first.
         graphs = (nodes for table in tables for nodes in pool.map_nodes(table, np.asarray))
         return [nodes[:, first:].copy() for nodes in graphs]
 
-    def explain(self, X: Any, target: ArrayLike | None = None) -> list[np.ndarray]:
+    def explain(self, X: Graphs, target: ArrayLike | None = None) -> list[np.ndarray]:
         """Return how much each node of each graph speaks for a class.
 
         Pass a result to `Graph.paint` for a map of pixels.
@@ -335,6 +341,10 @@ class RecursiveNNClassifier(ClassifierMixin, BaseEstimator):
         list of ndarray of shape (n_nodes,)
             Integrated gradients of the class's logit, less the mean of all logits. They sum to
             about its excess over that of the same graph with average node labels.
+
+        References
+        ----------
+        M. Sundararajan, A. Taly and Q. Yan, "Axiomatic Attribution for Deep Networks", ICML, 2017.
         """
         graphs, pool = self._graphs(X), self._pool()
         if target is not None:
@@ -349,7 +359,7 @@ class RecursiveNNClassifier(ClassifierMixin, BaseEstimator):
             shares += pool.explain(table, contrasts, self.readout_)
         return shares
 
-    def _graphs(self, X: Any) -> Ragged[Graph]:
+    def _graphs(self, X: Graphs) -> Ragged[Graph]:
         check_is_fitted(self)
         return check_graphs(self, X, reset=False)
 
@@ -364,6 +374,6 @@ class RecursiveNNClassifier(ClassifierMixin, BaseEstimator):
             self.weights_, self.aggregation_, self.node_scaling_, self.edge_scaling_, self.n_jobs
         )
 
-    def _logits(self, X: Any) -> np.ndarray:
+    def _logits(self, X: Graphs) -> np.ndarray:
         tables, pool = self._tables(self._graphs(X)), self._pool()
         return np.vstack([pool.logits(table, self.readout_) for table in tables])

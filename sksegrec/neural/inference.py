@@ -83,22 +83,22 @@ class Pool:
         return list(self._map(partial(self._integrated_gradients, readout), graphs))
 
     def _map(self, function: Callable[[Item], Result], items: Iterator[Item]) -> Iterator[Result]:
-        for some in iter(lambda: list(islice(items, _HELD_BATCHES)), []):
+        while some := list(islice(items, _HELD_BATCHES)):
             with single_threaded():  # Set before the workers start, so that they cannot race.
                 results = list(map_items(function, some, n_jobs=self.n_jobs))
             yield from results
 
-    def _root_logits(self, batch: Batch) -> np.ndarray:
+    def _root_logits(self, batch: Batch[np.ndarray]) -> np.ndarray:
         with single_threaded():
             return self._logits(self._standardised(batch)).numpy()
 
-    def _apply_to_nodes(self, function: NodeFunction, batch: Batch) -> list[np.ndarray]:
+    def _apply_to_nodes(self, function: NodeFunction, batch: Batch[np.ndarray]) -> list[np.ndarray]:
         with single_threaded():
             nodes = self._nodes(self._standardised(batch)).numpy()
         return [function(part) for part in np.split(nodes, batch.node_starts[1:-1])]
 
     def _integrated_gradients(
-        self, readout: Readout | None, graph: tuple[Batch, np.ndarray]
+        self, readout: Readout | None, graph: tuple[Batch[np.ndarray], np.ndarray]
     ) -> np.ndarray:
         batch, contrast = self._standardised(graph[0]), graph[1]
         labels, total = batch.node_labels, torch.zeros_like(batch.node_labels)
@@ -113,17 +113,17 @@ class Pool:
                 total += torch.autograd.grad(outputs, faded, torch.tensor(slopes))[0]
         return (total * labels).sum(dim=1)[batch.nodes].numpy() / _INTEGRATION_STEPS
 
-    def _standardised(self, batch: Batch) -> Batch:
+    def _standardised(self, batch: Batch[np.ndarray]) -> Batch[torch.Tensor]:
         node_labels = standardise(batch.node_labels, self.node_scaling)
         edge_labels = standardise(batch.edge_labels, self.edge_scaling)
         return to_device(replace(batch, node_labels=node_labels, edge_labels=edge_labels), "cpu")
 
-    def _nodes(self, batch: Batch) -> torch.Tensor:
+    def _nodes(self, batch: Batch[torch.Tensor]) -> torch.Tensor:
         marks = torch.isin(batch.nodes, batch.roots)[:, None]
         states = [network.states(batch) for network in self.networks]
         return torch.cat([marks, batch.node_labels[batch.nodes], *states], dim=1)
 
-    def _logits(self, batch: Batch) -> torch.Tensor:
+    def _logits(self, batch: Batch[torch.Tensor]) -> torch.Tensor:
         outputs = [network(batch) for network in self.networks]
         return outputs[0] if len(outputs) == 1 else torch.stack([z[:, 1] for z in outputs], dim=1)
 

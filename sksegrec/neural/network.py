@@ -10,11 +10,11 @@ With child states X, edge labels L and the node's label U::
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.autograd.function import FunctionCtx
 from torch.nn.functional import embedding_bag, pad
 
 from sksegrec.neural.batching import Batch
@@ -35,7 +35,7 @@ def single_threaded() -> Iterator[None]:
         torch.set_num_threads(before)
 
 
-def to_device(batch: Batch, device: str | torch.device) -> Batch:
+def to_device(batch: Batch[np.ndarray], device: str | torch.device) -> Batch[Tensor]:
     """Return the batch with tensors for its arrays."""
     return Batch(*(torch.as_tensor(array, device=device) for array in vars(batch).values()))
 
@@ -48,7 +48,7 @@ class RecursiveNetwork(torch.nn.Module):
         self.weights = torch.nn.ParameterDict({k: torch.tensor(v) for k, v in weights.items()})
         self.aggregation = aggregation
 
-    def forward(self, batch: Batch) -> Tensor:
+    def forward(self, batch: Batch[Tensor]) -> Tensor:
         """Apply g to each root's state; a forest's is the mean over its roots."""
         w = dict(self.weights)
         roots = embedding_bag(batch.roots, self._hidden(batch), batch.root_starts[:-1], mode="mean")
@@ -58,12 +58,12 @@ class RecursiveNetwork(torch.nn.Module):
         # A softmax over (0, z) is the paper's single sigmoid output.
         return logits if logits.shape[1] > 1 else pad(logits, (1, 0))
 
-    def states(self, batch: Batch) -> Tensor:
+    def states(self, batch: Batch[Tensor]) -> Tensor:
         """Return the state X of every node, graph by graph."""
         hidden = self._hidden(batch).index_select(0, batch.nodes)
         return torch.addmm(self.weights["f_out_bias"], hidden, self.weights["f_out"])
 
-    def _hidden(self, batch: Batch) -> Tensor:
+    def _hidden(self, batch: Batch[Tensor]) -> Tensor:
         """Return f's hidden layer at every node.
 
         The output layers of Phi and f are linear, so each is folded into the layer that reads it.
@@ -108,6 +108,13 @@ def initial_weights(
     return {name: value.astype(np.float32) for name, value in weights.items()}
 
 
+class _Context(FunctionCtx):
+    """What torch carries from the forward pass to the backward one."""
+
+    saved_tensors: tuple[Tensor, ...]
+    batch: Batch[Tensor]
+
+
 class _Recursion(torch.autograd.Function):
     """The hidden layers of f (``hidden``) and Phi (``gates``), from their labels' inputs.
 
@@ -117,13 +124,13 @@ class _Recursion(torch.autograd.Function):
 
     @staticmethod
     def forward(
-        ctx: Any,
+        ctx: _Context,
         hidden: Tensor,
         gates: Tensor,
         to_edge: Tensor,
         to_node: Tensor,
         per_child: Tensor,
-        batch: Batch,
+        batch: Batch[Tensor],
         aggregation: str,
     ) -> Tensor:
         (leaves, _), *levels = _levels(batch, batch.edge_starts)
@@ -145,7 +152,7 @@ class _Recursion(torch.autograd.Function):
         return hidden
 
     @staticmethod
-    def backward(ctx: Any, d_hidden: Tensor) -> tuple[Tensor | None, ...]:
+    def backward(ctx: _Context, d_hidden: Tensor) -> tuple[Tensor | None, ...]:
         hidden, gates, sums, to_edge, to_node, shares, counts = ctx.saved_tensors
         batch = ctx.batch
         d_nodes, d_edges = d_hidden.clone(), torch.empty_like(gates)
@@ -172,7 +179,7 @@ def _sum_runs(table: Tensor, rows: Tensor, starts: Tensor, weights: Tensor | Non
     return embedding_bag(rows, table.detach(), starts, mode="sum", per_sample_weights=weights)
 
 
-def _levels(batch: Batch, starts: Tensor) -> list[tuple[slice, slice]]:
+def _levels(batch: Batch[Tensor], starts: Tensor) -> list[tuple[slice, slice]]:
     """Return each level's nodes, and their part of a list that has ``starts`` for each node."""
     nodes, parts = batch.level_starts.tolist(), starts[batch.level_starts].tolist()
     return [(slice(*a), slice(*b)) for a, b in zip(pairwise(nodes), pairwise(parts), strict=True)]

@@ -36,6 +36,7 @@ class DinoV2Features:
     See Also
     --------
     BoundaryStringExtractor : Reads the features along each boundary.
+    PretrainedCue : The same network as a cue of `ImageClassifier`.
 
     References
     ----------

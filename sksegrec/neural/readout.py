@@ -11,7 +11,9 @@ from functools import partial
 import numpy as np
 from scipy.sparse import csr_array
 
+from sksegrec.kernel_methods.copies import unless_all_one
 from sksegrec.kernel_methods.discriminant import KernelDiscriminant
+from sksegrec.kernel_methods.sums import stack_rows
 from sksegrec.kernel_methods.whitening import half_whitening, unit_rows
 from sksegrec.neural.samples import Samples
 from sksegrec.neural.scaling import standardise, standardiser
@@ -33,10 +35,9 @@ def fit_readout(
     scaling = standardiser(prototypes)
     readout = {"scaling": scaling, "whitener": _whitener(standardise(prototypes, scaling))}
     readout["prototypes"] = _embed(readout, prototypes)
-    features = np.empty((len(samples.rows), len(prototypes)))
-    for row, responses in zip(features, map_graphs(partial(_responses, readout)), strict=True):
-        row[:] = responses
-    groups = samples.groups if samples.groups.any() else None
+    responses = map_graphs(partial(_responses, readout))
+    features = stack_rows(responses, len(samples.rows), len(prototypes))
+    groups = unless_all_one(samples.groups)
     model = KernelDiscriminant("linear").fit(features, samples.targets, samples.weights, groups)
     return readout | {"coef": model.coef_, "intercept": model.intercept_}
 
@@ -57,9 +58,10 @@ def gradient(readout: Readout, contrast: np.ndarray, nodes: np.ndarray) -> np.nd
     """Return the gradient of ``logits(readout, nodes) @ contrast`` with respect to ``nodes``."""
     embedded, prototypes = _embed(readout, nodes), readout["prototypes"]
     blocks = np.array_split(prototypes, -(-len(prototypes) // _BLOCK))
-    winners, cosines = np.hstack([_best_matches(block @ embedded.T) for block in blocks])
-    slopes = _SHARPNESS * _activation(cosines) * (readout["coef"] @ contrast)
-    slopes, winners = slopes.astype(np.float32), winners.astype(np.int64)
+    matches = [_best_matches(block @ embedded.T) for block in blocks]
+    winners, cosines = map(np.concatenate, zip(*matches, strict=True))
+    slopes = _SHARPNESS * _activation(cosines.astype(np.float64)) * (readout["coef"] @ contrast)
+    slopes = slopes.astype(np.float32)
     shape = len(nodes), len(prototypes)
     pulls = csr_array((slopes, (winners, np.arange(len(prototypes)))), shape=shape) @ prototypes
     pulls -= embedded * (pulls * embedded).sum(axis=1, keepdims=True)
@@ -67,9 +69,9 @@ def gradient(readout: Readout, contrast: np.ndarray, nodes: np.ndarray) -> np.nd
     return (pulls[:, :-1] * embedded[:, -1:]) @ readout["whitener"].T * readout["scaling"][1]
 
 
-def _best_matches(cosines: np.ndarray) -> np.ndarray:
+def _best_matches(cosines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     winners = cosines.argmax(axis=1)
-    return np.array([winners, cosines[np.arange(len(cosines)), winners]])
+    return winners, cosines[np.arange(len(cosines)), winners]
 
 
 def _embed(readout: Readout, nodes: np.ndarray) -> np.ndarray:

@@ -29,16 +29,16 @@ def distinct_samples(
     The rest are sorted by content, so that training does not depend on their order either.
     """
     used = np.flatnonzero(weights)
-    keys = [
-        fingerprint(graph.node_labels, graph.edges, graph.edge_labels, int(targets[row]))
-        for row in used
-        for graph in [graphs[row]]
-    ]
+    keys = [_content_key(graphs[row], int(targets[row])) for row in used]
     firsts, twins = np.unique(keys, return_index=True, return_inverse=True)[1:]
     totals, rows = np.bincount(twins, weights[used]), used[firsts]
     return Samples(
         rows, targets[rows], totals / totals.mean(), join_groups(twins, groups[used])[firsts]
     )
+
+
+def _content_key(graph: Graph, target: int) -> str:
+    return fingerprint(graph.node_labels, graph.edges, graph.edge_labels, target)
 
 
 def hold_out(

@@ -1,10 +1,10 @@
 """Train one `RecursiveNetwork`, with skorch."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
 from inspect import isclass, signature
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -23,10 +23,13 @@ from torch import Tensor
 from sksegrec.neural.batching import Batch, GraphTable
 from sksegrec.neural.network import RecursiveNetwork, initial_weights, single_threaded, to_device
 
+if TYPE_CHECKING:
+    from sksegrec.neural.classifier import RecursiveNNClassifier
+
 
 @dataclass(frozen=True)
 class _Weighted:
-    batch: Batch
+    batch: Batch[np.ndarray]
     weights: Tensor
 
     def __len__(self) -> int:
@@ -104,7 +107,7 @@ class _Net(NeuralNetClassifier):
 
 
 def train(
-    settings: Mapping[str, Any],
+    model: "RecursiveNNClassifier",
     graphs: GraphDataset,
     held_out: np.ndarray,
     random: np.random.Generator,
@@ -112,37 +115,37 @@ def train(
 ) -> tuple[dict[str, np.ndarray], list[dict[str, object]]]:
     """Return trained weights, and one row of history an epoch.
 
-    ``settings`` are the classifier's parameters. ``file_prefix`` keeps one network's checkpoints
-    apart from another's.
+    Only ``model``'s parameters are read. ``file_prefix`` keeps one network's checkpoints apart
+    from another's.
     """
     n_classes = int(graphs.targets.max()) + 1
-    start = initial_weights(graphs.table.widths, settings["n_states"], n_classes, random)
-    network = RecursiveNetwork(start, settings["aggregation"])
-    callbacks = _own_callbacks(settings["callbacks"] or [])
+    start = initial_weights(graphs.table.widths, model.n_states, n_classes, random)
+    network = RecursiveNetwork(start, model.aggregation)
+    callbacks = _own_callbacks(model.callbacks or [])
     if not any(isinstance(_unnamed(callback), LRScheduler) for callback in callbacks):
-        annealing = LRScheduler("CosineAnnealingLR", T_max=settings["max_epochs"])
+        annealing = LRScheduler("CosineAnnealingLR", T_max=model.max_epochs)
         callbacks.append(("annealing", annealing))
     split = None
     if held_out.any():
         split = predefined_split(graphs.where(held_out))
-        callbacks.append(("stopping", EarlyStopping(patience=settings["patience"], load_best=True)))
-    nested = {name: value for name, value in settings.items() if "__" in name}
+        callbacks.append(("stopping", EarlyStopping(patience=model.patience, load_best=True)))
+    nested = {name: value for name, value in model.get_params(deep=False).items() if "__" in name}
     net = _Net(
         network,
         criterion=torch.nn.CrossEntropyLoss,
         criterion__reduction="none",
-        lr=settings["learning_rate"],
-        max_epochs=settings["max_epochs"],
-        batch_size=settings["batch_size"],
+        lr=model.learning_rate,
+        max_epochs=model.max_epochs,
+        batch_size=model.batch_size,
         iterator_train=_Loader,
         iterator_train__random=random,
         iterator_valid=_Loader,
         train_split=split,
         classes=list(range(n_classes)),
         callbacks=callbacks,
-        device=settings["device"],
-        verbose=settings["verbose"],
-        **(_optimizer(settings["optimizer"], settings["weight_decay"]) | nested),
+        device=model.device,
+        verbose=model.verbose,
+        **(_optimizer(model.optimizer, model.weight_decay) | nested),
     )
     with single_threaded(), torch.enable_grad():
         for _, callback in net.initialize().callbacks_:

@@ -1,13 +1,14 @@
 """Pipelines of boundary strings."""
 
 from sklearn.base import BaseEstimator
-from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.pipeline import Pipeline
 
 from sksegrec.alignment.kernel import AlignmentKernel
+from sksegrec.alignment.strings import StringAlignment
 from sksegrec.boundaries.extractor import BoundaryStringExtractor
 from sksegrec.core.base import CacheFolder, Seed
 from sksegrec.kernel_methods.discriminant import KernelDiscriminant
-from sksegrec.presets.pipeline import ImagePipeline
+from sksegrec.presets.pipeline import make_preset
 from sksegrec.recognition.compositional import CompositionalClassifier
 from sksegrec.recognition.foreground import KernelGMMForeground
 from sksegrec.recognition.vote import SegmentVoteClassifier
@@ -18,6 +19,7 @@ _LANDMARKS = 1000
 
 def _default() -> list[BaseEstimator]:
     return [
+        SegmentationEnsemble(),
         BoundaryStringExtractor(),
         AlignmentKernel(n_landmarks=_LANDMARKS),
         KernelDiscriminant("linear"),
@@ -26,6 +28,7 @@ def _default() -> list[BaseEstimator]:
 
 def _rotation_invariant() -> list[BaseEstimator]:
     return [
+        SegmentationEnsemble(),
         BoundaryStringExtractor(frame="radial"),
         AlignmentKernel(
             mirror=True,
@@ -48,16 +51,21 @@ def _paper_strings() -> BoundaryStringExtractor:
 
 def _paper_direct() -> list[BaseEstimator]:
     foreground = KernelGMMForeground(
-        keep=1, alignment=AlignmentKernel("paper"), selection="coupled"
+        keep=1, alignment=StringAlignment("paper"), selection="coupled"
     )
-    return [_paper_strings(), SegmentVoteClassifier(foreground, coupling=True)]
+    return [
+        SegmentationEnsemble(),
+        _paper_strings(),
+        SegmentVoteClassifier(foreground, coupling=True),
+    ]
 
 
 def _paper_combined() -> list[BaseEstimator]:
     return [
+        SegmentationEnsemble(),
         _paper_strings(),
         KernelGMMForeground(
-            keep=0.85, n_prototypes=1, alignment=AlignmentKernel("paper"), selection="coupled"
+            keep=0.85, n_prototypes=1, alignment=StringAlignment("paper"), selection="coupled"
         ),
         CompositionalClassifier("histograms"),
     ]
@@ -84,9 +92,17 @@ def make_boundary_pipeline(
     Parameters
     ----------
     preset : {"default", "rotation_invariant", "paper_direct", "paper_combined"}, default="default"
-        "default" is the best we know for upright images; it compares each image with at most
-        1,000 training images. "rotation_invariant" is for objects at any angle or mirrored. The
-        other two are Roth and Ommer's recognisers, with their descriptors and score.
+        - "default" is the best we know for upright images. It ends in `AlignmentKernel` and
+          `KernelDiscriminant`, and compares each image with at most 1,000 training images.
+        - "rotation_invariant" is for objects at any angle or mirrored. It turns each descriptor to
+          face away from the object's centre, which covers every angle in one pass, and adds
+          ``mirror=True``.
+        - "paper_direct" is the `SegmentVoteClassifier` of [1]_, with pairwise coupling.
+        - "paper_combined" is its `CompositionalClassifier`, on the strings that
+          `KernelGMMForeground` keeps.
+
+        The last two use the paper's descriptors and score, on the 8 most salient strings of at
+        least 100 working pixels, with a point every 10.
     n_jobs : int, default=None
         Number of workers. None follows `joblib.parallel_config`, or else uses every core.
     memory : path or joblib.Memory, default=None
@@ -105,6 +121,12 @@ def make_boundary_pipeline(
     See Also
     --------
     make_tree_pipeline : Classifies images by their trees of regions.
+    ImageClassifier : Learns which of several cues a task depends on.
+
+    References
+    ----------
+    .. [1] V. Roth and B. Ommer, "Exploiting Low-level Image Segmentation for Object Recognition",
+       2006.
 
     Examples
     --------
@@ -114,12 +136,6 @@ def make_boundary_pipeline(
     >>> make_boundary_pipeline().fit(X, y).predict_proba(X[:1]).shape
     (1, 2)
     """
-    if preset not in PRESETS:
-        raise ValueError(f"preset must be one of {list(PRESETS)}; got {preset!r}.")
-    shared = {"n_jobs": n_jobs, "memory": memory, "random_state": random_state, "verbose": verbose}
-    steps = [SegmentationEnsemble(), *PRESETS[preset]()]
-    for step in steps:
-        step.set_params(**{name: shared[name] for name in shared.keys() & step.get_params()})
-        if isinstance(step, SegmentVoteClassifier):
-            step.set_params(foreground__random_state=random_state)
-    return ImagePipeline(make_pipeline(*steps).steps)
+    return make_preset(
+        PRESETS, preset, n_jobs=n_jobs, memory=memory, random_state=random_state, verbose=verbose
+    )

@@ -1,32 +1,37 @@
 """Pipelines of multiresolution trees and a recursive network."""
 
-from typing import Any
-
-from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
 
 from sksegrec.core.base import CacheFolder, Seed
 from sksegrec.neural.classifier import RecursiveNNClassifier
-from sksegrec.presets.pipeline import ImagePipeline
+from sksegrec.presets.pipeline import make_preset
 from sksegrec.trees.builder import MRTBuilder
 
-PRESETS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
-    "default": ({}, {}),
-    "paper": (
-        {"labels": "paper", "min_region_size": 10, "repeat_unmerged": True},
-        {
-            "n_states": 5,
-            "aggregation": "sum",
-            "readout": "root",
-            "multi_class": "one_vs_rest",
-            "max_epochs": 60,
-            "learning_rate": 0.02,
-            "patience": 20,
-            "early_stopping": True,
-            "validation_fraction": 1 / 3,
-            "class_weight": "balanced",
-        },
-    ),
-}
+
+def _default() -> list[BaseEstimator]:
+    return [MRTBuilder(), RecursiveNNClassifier()]
+
+
+def _paper() -> list[BaseEstimator]:
+    return [
+        MRTBuilder(labels="paper", min_region_size=10, repeat_unmerged=True),
+        RecursiveNNClassifier(
+            n_states=5,
+            aggregation="sum",
+            readout="root",
+            multi_class="one_vs_rest",
+            max_epochs=60,
+            learning_rate=0.02,
+            patience=20,
+            early_stopping=True,
+            validation_fraction=1 / 3,
+            class_weight="balanced",
+        ),
+    ]
+
+
+PRESETS = {"default": _default, "paper": _paper}
 
 
 def make_tree_pipeline(
@@ -42,7 +47,12 @@ def make_tree_pipeline(
     Parameters
     ----------
     preset : {"default", "paper"}, default="default"
-        The best settings we know, or those of Bianchini, Maggini and Sarti.
+        "default" is the best we know: `MRTBuilder` and `RecursiveNNClassifier` as they come.
+        "paper" follows [1]_. Its builder has ``labels="paper"``, ``min_region_size=10`` and
+        ``repeat_unmerged=True``. Its network has ``n_states=5``, ``aggregation="sum"``,
+        ``readout="root"``, ``multi_class="one_vs_rest"``, ``max_epochs=60``,
+        ``learning_rate=0.02``, ``early_stopping=True``, ``validation_fraction=1/3``,
+        ``patience=20`` and ``class_weight="balanced"``.
     n_jobs : int, default=None
         The number of workers. None means all cores.
     memory : path or joblib.Memory, default=None
@@ -61,6 +71,11 @@ def make_tree_pipeline(
     See Also
     --------
     make_boundary_pipeline : Classifies images by their boundary strings.
+    ImageClassifier : Learns which of several cues a task depends on.
+
+    References
+    ----------
+    .. [1] M. Bianchini, M. Maggini and L. Sarti, "Object Recognition Using Multiresolution Trees".
 
     Examples
     --------
@@ -68,11 +83,6 @@ def make_tree_pipeline(
     >>> make_tree_pipeline("paper")[-1].n_states
     5
     """
-    if preset not in PRESETS:
-        raise ValueError(f"preset must be one of {list(PRESETS)}; got {preset!r}.")
-    trees, network = PRESETS[preset]
-    plain = make_pipeline(
-        MRTBuilder(**trees, n_jobs=n_jobs, memory=memory, verbose=verbose),
-        RecursiveNNClassifier(**network, n_jobs=n_jobs, random_state=random_state, verbose=verbose),
+    return make_preset(
+        PRESETS, preset, n_jobs=n_jobs, memory=memory, random_state=random_state, verbose=verbose
     )
-    return ImagePipeline(plain.steps)

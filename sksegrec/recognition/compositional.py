@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, product
-from typing import Any, ClassVar, Self
+from itertools import product
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,8 +12,8 @@ from scipy.special import logsumexp, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from sksegrec.alignment.encoding import Encoder, fit_encoder
-from sksegrec.alignment.kernel import AlignmentKernel
+from sksegrec.alignment.encoding import Encoder
+from sksegrec.alignment.strings import StringAlignment
 from sksegrec.boundaries.bag import StringBag, check_bags
 from sksegrec.core.base import (
     EXECUTION_CONSTRAINTS,
@@ -26,16 +26,20 @@ from sksegrec.core.base import (
     execution,
     integer_from,
 )
+from sksegrec.core.inputs import Records
 from sksegrec.core.labels import check_groups, check_labels
 from sksegrec.core.parallel import map_items, single_threaded_libraries
 from sksegrec.kernel_methods.codebook import fit_centres, soft_codes
+from sksegrec.kernel_methods.copies import unless_all_one
 from sksegrec.kernel_methods.discriminant import KernelDiscriminant
 from sksegrec.kernel_methods.landmarks import choose_landmarks
+from sksegrec.recognition.cells import cell_shares
 from sksegrec.recognition.copies import group_bags
-from sksegrec.recognition.grouping import compose, cooccurrence
+from sksegrec.recognition.grouping import compose, learn_grouping
 from sksegrec.recognition.subcurves import Parts, subcurves
 
 MAX_TRAINING_IMAGES = 5000
+_SAMPLED_IMAGES = 500
 _GROUPING_WORDS = 128
 _CELLS = np.array(list(product((-0.3, -0.1, 0.1, 0.3), repeat=2)), np.float32)
 _CELL_WIDTH = 0.12
@@ -47,11 +51,12 @@ _CENTRE_LOG_PRIOR = -0.5 * (_CENTRES**2).sum(axis=1) / 0.07**2
 class CompositionalClassifier(ClassifierMixin, BaseEstimator):
     """Group subcurves into compositions, and classify by where they lie round the centre.
 
-    This is Roth and Ommer's combined approach [1]_; put `KernelGMMForeground` before it to use only
-    foreground boundaries. Subcurves are assigned softly to a codebook. Neighbours whose
-    co-occurrence has the highest category posterior are merged, recursively, and the statistics
-    are then estimated again. The shape model has a potential for each category, word and offset
-    from the object's centre, and inference sums over that centre.
+    This is Roth and Ommer's combined approach [1]_, for up to 5,000 training images; put
+    `KernelGMMForeground` before it to use only foreground boundaries. Subcurves are assigned softly
+    to a codebook. Neighbours whose co-occurrence has the highest category posterior are merged,
+    recursively, and the statistics are then estimated again. The shape model has a potential for
+    each category, word and offset from the object's centre, and inference sums over nine candidate
+    centres. The paper defers this model to [2]_; ours is a reconstruction, not checked against it.
 
     Parameters
     ----------
@@ -90,6 +95,7 @@ class CompositionalClassifier(ClassifierMixin, BaseEstimator):
     ----------
     .. [1] V. Roth and B. Ommer, "Exploiting Low-level Image Segmentation for Object Recognition",
        2006, section 4.
+    .. [2] B. Ommer and J. M. Buhmann, "Learning Compositional Categorization Models", ECCV, 2006.
 
     Examples
     --------
@@ -136,7 +142,7 @@ class CompositionalClassifier(ClassifierMixin, BaseEstimator):
         self.verbose = verbose
 
     @all_or_nothing
-    def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+    def fit(self, X: Records, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Learn from the bags ``X``, at most 5,000, and their images' labels ``y``.
 
         Equal values in ``groups`` mark images that are not independent, such as one patient's.
@@ -150,14 +156,17 @@ class CompositionalClassifier(ClassifierMixin, BaseEstimator):
         with single_threaded_libraries():
             together = group_bags(bags, codes, check_groups(groups, len(bags)))
             if self.features == "descriptors":
-                sample = list(bags[choose_landmarks(codes, 500, seed)])
-                encoder = fit_encoder(sample, AlignmentKernel(position_weight=0))
+                sample = bags[choose_landmarks(codes, _SAMPLED_IMAGES, seed)]
+                alignment = StringAlignment(position_weight=0, n_jobs=self.n_jobs).fit(sample)
+                encoder = alignment.references_.encoder
             cut = partial(subcurves, length=self.subcurve_length, encoder=encoder)
             leaves = list(map_items(cut, bags, n_jobs=self.n_jobs))
             layers = [[parts] for parts in leaves]
             words, statistics = _codebook(leaves, _GROUPING_WORDS, seed), np.zeros(0)
             if self.grouping_depth:
-                compositions, statistics = self._learn_grouping(leaves, codes, together, words)
+                compositions, statistics = learn_grouping(
+                    leaves, codes, together, words, self.grouping_depth, self.n_jobs
+                )
                 layers = [list(pair) for pair in zip(leaves, compositions, strict=True)]
             model = CompositionModel(
                 encoder=encoder,
@@ -171,39 +180,20 @@ class CompositionalClassifier(ClassifierMixin, BaseEstimator):
             count = partial(CompositionModel.counts, model, centres=_CENTRES[:1])
             counts = np.vstack(list(map_items(count, layers, n_jobs=self.n_jobs)), dtype=np.float64)
         potentials = KernelDiscriminant("linear").fit(
-            counts, codes, groups=together if together.any() else None
+            counts, codes, groups=unless_all_one(together)
         )
         self.model_ = replace(model, coef=potentials.coef_, intercept=potentials.intercept_)
         self.classes_ = classes
         return self
 
-    def _learn_grouping(
-        self, leaves: list[Parts], codes: np.ndarray, groups: np.ndarray, words: np.ndarray
-    ) -> tuple[list[Parts], np.ndarray]:
-        """Estimate co-occurrences from subcurves, group, estimate again from all parts, regroup."""
-        sizes, hierarchies = np.bincount(codes), leaves
-        members = [np.flatnonzero(groups == group) for group in range(groups.max() + 1)]
-        places = np.argsort(np.concatenate(members))
-        for _ in range(2):
-            sums = np.zeros((len(sizes), len(words), len(words)), np.float32)
-            count = partial(cooccurrence, codebook=words)
-            tables = map_items(count, hierarchies, n_jobs=self.n_jobs)
-            for table, code in zip(tables, codes, strict=True):
-                sums[code] += table
-            regroup = partial(_compose_without_own, words, sums, sizes, self.grouping_depth)
-            teams = [[(leaves[i], hierarchies[i], codes[i]) for i in rows] for rows in members]
-            grouped = list(chain.from_iterable(map_items(regroup, teams, n_jobs=self.n_jobs)))
-            grouped = [grouped[place] for place in places]
-            hierarchies = [hierarchy for _, hierarchy in grouped]
-        return [parts for parts, _ in grouped], sums / sizes[:, None, None].astype(np.float32)
-
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Records) -> np.ndarray:
         """Return the (n_images, n_classes) category posteriors."""
         check_is_fitted(self)
-        infer, bags = partial(CompositionModel.infer, self.model_), check_bags(self, X, reset=False)
+        bags = check_bags(self, X, reset=False)
+        infer = partial(CompositionModel.infer, self.model_)
         return np.array(list(map_items(infer, bags, **execution(self, "Composing"))))
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Records) -> np.ndarray:
         """Return the most probable class of each image."""
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
@@ -229,8 +219,7 @@ class CompositionModel:
         for parts, codebook, weight in zip(layers, self.codebooks, (1.0, 0.5), strict=False):
             shares = np.ones((len(centres), 1, len(parts.vectors)), np.float32)
             if self.has_shape:
-                offsets = parts.positions - centres[:, None, None] - _CELLS[:, None]
-                shares = softmax(-0.5 * (offsets**2).sum(axis=3) / _CELL_WIDTH**2, axis=1)
+                shares = cell_shares(parts.positions - centres[:, None], _CELLS, _CELL_WIDTH)
             # The root stops a word that repeats along an edge from counting as fresh evidence.
             roots = np.sqrt(shares @ soft_codes(parts.vectors, codebook) / max(shares.shape[2], 1))
             blocks.append(weight * roots.reshape(len(centres), -1))
@@ -250,19 +239,3 @@ def _codebook(parts: Iterable[Parts], n_words: int, seed: int) -> np.ndarray:
     if not len(vectors):
         return np.zeros((1, vectors.shape[1]), np.float32)
     return fit_centres(vectors, n_words, seed)
-
-
-def _compose_without_own(
-    words: np.ndarray,
-    sums: np.ndarray,
-    sizes: np.ndarray,
-    depth: int,
-    images: list[tuple[Parts, Parts, int]],
-) -> list[tuple[Parts, Parts]]:
-    """Group a training image and its copies as new ones: their own counts must not steer them."""
-    sums, sizes = sums.copy(), sizes.copy()
-    for _, hierarchy, code in images:
-        sums[code] = np.maximum(sums[code] - cooccurrence(hierarchy, words), 0)
-        sizes[code] -= 1
-    sums /= np.maximum(sizes, 1)[:, None, None].astype(np.float32)
-    return [compose(leaves, words, sums, depth) for leaves, _, _ in images]

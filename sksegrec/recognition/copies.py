@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from itertools import product
 
 import numpy as np
-from scipy.special import softmax
 
 from sksegrec.boundaries.bag import StringBag
 from sksegrec.kernel_methods.copies import find_copies, join_groups
 from sksegrec.kernel_methods.whitening import unit_rows
+from sksegrec.recognition.cells import cell_shares
 
 _CELLS = np.array(list(product((1 / 6, 1 / 2, 5 / 6), repeat=2)))
 _CELL_WIDTH = 1 / 6
@@ -22,8 +22,8 @@ def group_bags(bags: Iterable[StringBag], codes: np.ndarray, groups: np.ndarray)
 
 def _layout(bag: StringBag) -> np.ndarray:
     """Return how the descriptors in each ninth of the image differ from their mean."""
-    offsets = bag.points / bag.image.shape[1::-1] - _CELLS[:, None]
-    shares = softmax(-0.5 * (offsets**2).sum(axis=2) / _CELL_WIDTH**2, axis=0).astype(np.float32)
+    positions = bag.points / bag.image.shape[1::-1]
+    shares = cell_shares(positions, _CELLS, _CELL_WIDTH).astype(np.float32)
     descriptors = bag.descriptors
     mean = descriptors.mean(axis=0, keepdims=True)
     return unit_rows(np.vstack([shares @ (descriptors - mean), mean])).ravel()

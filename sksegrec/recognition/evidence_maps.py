@@ -9,7 +9,6 @@ from scipy.interpolate import make_interp_spline
 from scipy.spatial import KDTree
 
 from sksegrec.boundaries.bag import StringBag
-from sksegrec.core.ragged import offsets_of
 from sksegrec.image.evidence import Places
 
 _GRID_SIZE = 180
@@ -85,7 +84,7 @@ def sum_by_outline(
     for sites, amounts, _ in places:
         nearest = tree.query(sites * size, distance_upper_bound=_REACH * size.prod() ** 0.5)[1]
         totals += np.bincount(owners[nearest], amounts, len(totals))
-    outlines = np.split(points - 0.5, offsets_of(bag.lengths)[1:-1])
+    outlines = np.split(points - 0.5, bag.starts[1:])
     return OutlineEvidence(outlines, totals[:-1], float(totals[-1]))
 
 

@@ -1,30 +1,22 @@
 """Why a model gave an image its class."""
 
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, replace
 from numbers import Integral
-from pathlib import PurePath
-from typing import Any
+from typing import cast
 
 import numpy as np
 import pandas as pd
-from scipy.spatial import KDTree
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from sksegrec.alignment.kernel import AlignmentKernel
-from sksegrec.boundaries.bag import StringBag, check_bags
-from sksegrec.core.decoding import is_path
 from sksegrec.core.images import Item, split_item
-from sksegrec.core.inputs import check_images
+from sksegrec.core.inputs import Images, check_images
 from sksegrec.core.parallel import single_threaded_libraries
-from sksegrec.image.evidence import Account
-from sksegrec.recognition.kernel_accounts import account_for, class_scores
+from sksegrec.recognition.kernel_accounts import explain_kernel
+from sksegrec.recognition.questions import Inputs, Question, file_name, wrong_image
 from sksegrec.recognition.reasons import Evidence, Explanation
-
-# A foreground step may choose other strings than it did in fit, so not all points come back.
-_LEAST_SHARED_POINTS = 0.2
 
 
 def explain(
@@ -68,6 +60,8 @@ def explain(
 
     See Also
     --------
+    sksegrec.recognition.Explanation : The result.
+    RecursiveNNClassifier.explain : The same question for trees.
     sksegrec.plot.ExplanationDisplay : Draws the result.
 
     Examples
@@ -93,12 +87,12 @@ def explain(
     if not isinstance(n_references, Integral) or n_references < 0:
         raise ValueError(f"n_references must be an integer from 0; got {n_references!r}.")
     check_is_fitted(steps[at])
-    question = _Question(steps[-1].classes_.tolist(), label, against, n_references)
-    inputs = _Inputs(steps[:at], None if training_images is None else _listed(training_images))
+    question = Question(steps[-1].classes_.tolist(), label, against, n_references)
+    inputs = Inputs(steps[:at], None if training_images is None else _listed(training_images))
     if isinstance(steps[at], AlignmentKernel):
         classifier = Pipeline([(str(i), step) for i, step in enumerate(steps[at + 1 :])])
         with single_threaded_libraries():  # Threads only spin on one image.
-            return _explain_kernel(steps[at], classifier, image, question, inputs)
+            return explain_kernel(steps[at], classifier, image, question, inputs)
     return _explain_classifier(steps[at], image, question, inputs)
 
 
@@ -126,88 +120,11 @@ def _listed(images: Iterable[object]) -> list[object]:
     return list(images)
 
 
-@dataclass(frozen=True)
-class _Question:
-    classes: list[Hashable]
-    label: Hashable
-    against: Hashable
-    n_references: int
-
-    def __post_init__(self) -> None:
-        for name, value in (("label", self.label), ("against", self.against)):
-            if value is not None and value not in self.classes:
-                raise ValueError(f"{name} {value!r} is not one of the classes {self.classes}.")
-
-    def code(self, scores: np.ndarray) -> int:
-        return int(scores.argmax()) if self.label is None else self.classes.index(self.label)
-
-    def contrast(self, scores: np.ndarray) -> np.ndarray:
-        """Return the classes' weights in the margin, given the image's scores or probabilities."""
-        codes, own = np.arange(len(self.classes)), self.code(scores)
-        others = codes != own if self.against is None else codes == self.classes.index(self.against)
-        if others[own]:
-            raise ValueError(
-                f"against={self.against!r} is the class explained. Name another, or pass label."
-            )
-        return (codes == own) - others / others.sum()
-
-    def strongest(self, account: Account) -> list[int]:
-        return np.argsort(-account.supports, kind="stable")[: self.n_references].tolist()
-
-    def answer(
-        self,
-        account: Account,
-        scores: np.ndarray,
-        probabilities: np.ndarray | None,
-        evidence: list[Evidence],
-    ) -> Explanation:
-        own = self.code(scores)
-        second = next(code for code in np.argsort(-scores, kind="stable") if code != own)
-        chances = [None, None] if probabilities is None else probabilities[[own, second]].tolist()
-        return Explanation(
-            label=self.classes[own],
-            against=self.against,
-            runner_up=self.classes[second],
-            probability=chances[0],
-            runner_up_probability=chances[1],
-            margin=account.baseline + sum(account.cue_shares.values()),
-            baseline=account.baseline,
-            cue_shares=account.cue_shares,
-            evidence=evidence,
-            picture=account.picture,
-            original_shape=account.original_shape,
-            places=account.places,
-        )
-
-
-@dataclass(frozen=True)
-class _Inputs:
-    """The steps before the explained one, and the user's training images, if any."""
-
-    steps: list[BaseEstimator]
-    training_images: list[object] | None
-
-    def prepared(self, image: object) -> Any:
-        """Return a batch of one image, as the explained step receives it."""
-        batch = image if isinstance(image, pd.DataFrame) else [image]
-        for step in self.steps:
-            batch = step.transform(batch)
-        return batch
-
-    def training_image(self, index: int) -> Any:
-        images = self.training_images or []
-        if index >= len(images):
-            raise ValueError(
-                f"training_images has {len(images)} items, but no training image {index}."
-            )
-        return images[index]
-
-
 def _explain_classifier(
-    model: BaseEstimator, image: object, question: _Question, inputs: _Inputs
+    model: BaseEstimator, image: object, question: Question, inputs: Inputs
 ) -> Explanation:
     def item_of(image: object) -> Item:
-        batch = inputs.prepared(image)
+        batch = cast(Images, inputs.prepared(image))
         return check_images(model, batch, reset=False, image_shape=model.image_shape)[0]
 
     probabilities, account = model.account(item_of(image), question.contrast)
@@ -217,70 +134,11 @@ def _explain_classifier(
         name = model.training_names_[index]
         if inputs.training_images is not None:
             source = split_item(item_of(inputs.training_image(index)))[0]
-            renamed = name is not None and _file_name(source) not in (None, name)
+            renamed = name is not None and file_name(source) not in (None, name)
             if renamed or len(inputs.training_images) != len(labels):
-                raise _wrong_image(index)
+                raise wrong_image(index)
             picture = model.objectness_.loader_.loading_function()(source).image
         evidence.append(
             Evidence(index, float(account.supports[rank]), name, labels[index], picture)
         )
     return question.answer(account, probabilities, probabilities, evidence)
-
-
-def _explain_kernel(
-    kernel: AlignmentKernel,
-    classifier: Pipeline,
-    image: object,
-    question: _Question,
-    inputs: _Inputs,
-) -> Explanation:
-    bags = check_bags(kernel, inputs.prepared(image), reset=False)
-    bag, similarities = bags[0], kernel.similarities(bags)[0]
-    row = (similarities @ kernel.projection_)[None]
-    scores = class_scores(classifier, row)[0]
-    if question.label is None:  # Votes can choose another class than the scores do.
-        question = replace(question, label=classifier.predict(row).tolist()[0])
-    chances = classifier.predict_proba(row)[0] if hasattr(classifier, "predict_proba") else None
-    account, outlines = account_for(
-        kernel, classifier, bag, similarities, question.contrast(scores)
-    )
-    evidence = []
-    for rank in question.strongest(account):
-        index, reference = int(account.training_indices[rank]), kernel.reference_bags_[rank]
-        name = None
-        if inputs.training_images is not None:
-            source = inputs.training_image(index)
-            name = _file_name(split_item(source)[0])
-            own = check_bags(kernel, inputs.prepared(source), reset=False)[0]
-            if not _share_outlines(reference, own):
-                raise _wrong_image(index)
-            reference = replace(reference, image=own.image)
-        evidence.append(
-            Evidence(
-                index,
-                float(account.supports[rank]),
-                name,
-                picture=reference.image if reference.image.size else None,
-                reference=reference,
-                alignment=kernel.align(bag, rank),
-                outline_support=float(outlines[rank]),
-            )
-        )
-    return replace(question.answer(account, scores, chances, evidence), bag=bag)
-
-
-def _file_name(source: Any) -> str | None:
-    return PurePath(source).name if is_path(source) else None
-
-
-def _share_outlines(reference: StringBag, bag: StringBag) -> bool:
-    distances, _ = KDTree(bag.points).query(reference.points)
-    same_size = bag.image.shape[:2] == reference.image.shape[:2]
-    return same_size and bool(np.mean(distances < 0.01) >= _LEAST_SHARED_POINTS)
-
-
-def _wrong_image(index: int) -> ValueError:
-    return ValueError(
-        f"training_images[{index}] is not the image that the model was fitted on. Pass the same "
-        "images, in the same order."
-    )

@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Hashable
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from sksegrec.alignment.encoding import fit_encoder
 from sksegrec.alignment.kernel import AlignmentKernel
+from sksegrec.alignment.strings import StringAlignment
 from sksegrec.boundaries.bag import StringBag, check_bags
 from sksegrec.core.base import (
     EXECUTION_CONSTRAINTS,
@@ -25,23 +26,22 @@ from sksegrec.core.base import (
     integer_from,
     real_from,
 )
+from sksegrec.core.inputs import Records
 from sksegrec.core.labels import check_groups, check_labels
 from sksegrec.core.parallel import map_items, map_records, paired, single_threaded_libraries
 from sksegrec.core.ragged import Ragged
 from sksegrec.kernel_methods.landmarks import choose_landmarks
 from sksegrec.masking.priors import MaskPrior, among_objects, background_code, summarise
 from sksegrec.recognition.copies import group_bags
-from sksegrec.recognition.judges import DiscriminantJudge, Judge, kept_strings
+from sksegrec.recognition.judges import DiscriminantJudge, Judge, StringJudge, kept_strings
+from sksegrec.recognition.labelling import Labelling, label_strings
 from sksegrec.recognition.masks import object_mask, sighting
-from sksegrec.recognition.prototypes import Labelling, Prototypes, label_strings
+from sksegrec.recognition.prototypes import Prototypes
 
 MAX_LEARNING_IMAGES = 1000
 # Choosing the foreground must cost much less than the alignments that it saves.
 _COARSE_STRIDE = 7
-_STRING_SCORE = (
-    "similarity", "n_components", "threshold", "position_weight", "focus", "gap", "stride",
-    "rotate", "mirror",
-)  # fmt: skip
+_STRING_SCORE = sorted(StringAlignment().get_params().keys() - EXECUTION_CONSTRAINTS)
 
 
 class KernelGMMForeground(RaggedTransformer):
@@ -49,8 +49,9 @@ class KernelGMMForeground(RaggedTransformer):
 
     Categories are drawn into random groups. In each, all strings are aligned, and a Gaussian
     mixture in the kernel's space, started from the image labels, moves strings to the background.
-    The best strings of each image become prototypes. Any image's strings are then judged by how
-    well they align with one category's prototypes, and by how enclosed they are in their image.
+    The best strings of each image become prototypes: the parts of training images with which new
+    images are compared. Any image's strings are then judged by how well they align with one
+    category's prototypes, and by how enclosed they are in their image.
 
     ``fit(X, y).transform(X)`` does not equal ``fit_transform(X, y)``, which cross-fits: it judges
     each image without its own prototypes or its copies'. Later steps are thus trained on a
@@ -63,15 +64,17 @@ class KernelGMMForeground(RaggedTransformer):
     keep : float, default=0.6
         `transform` keeps an image's most probable strings, up to this share of its points.
     n_categories : int or None, default=2
-        Categories in each mixture; None takes all at once.
+        Categories in each mixture; None takes all at once. Each also gets some background images,
+        if there are any. A group of over 2,000 strings is split by image.
     n_prototypes : int, default=2
         Strings kept from each training image. At most 1,000 images are learned from.
     n_components : int, default=48
-        The leading eigenvectors that span the mixture's space. With all of them, EM would never
-        leave its start.
-    alignment : AlignmentKernel, default=None
-        Defines the score of two strings. None is ``AlignmentKernel(stride=7)``. Its parameters for
-        comparing whole images, such as pooling and landmarks, play no part and are not offered.
+        The leading eigenvectors that span the mixture's space [2]_. With all of them, EM would
+        never leave its start.
+    alignment : StringAlignment or AlignmentKernel, default=None
+        A clone of it is fitted, and scores pairs of strings. None is ``StringAlignment(stride=7)``.
+        Of an `AlignmentKernel`, only that part is used. A search is offered the parameters of the
+        score alone.
     selection : {"scores", "discriminant", "coupled"}, default="scores"
         How a string is judged. "scores" is described above. The others take its highest class
         probability under a `KernelDiscriminant` of the prototypes: one for all classes or, as in
@@ -107,12 +110,15 @@ class KernelGMMForeground(RaggedTransformer):
     See Also
     --------
     SegmentVoteClassifier : Classifies images by their strings' alignments with the prototypes.
+    ImageClassifier.predict_mask : Masks from the classifier's own evidence.
     sklearn.preprocessing.TargetEncoder : Cross-fits in ``fit_transform`` for the same reason.
 
     References
     ----------
     .. [1] V. Roth and B. Ommer, "Exploiting Low-level Image Segmentation for Object Recognition",
        2006, section 3.
+    .. [2] V. Roth and V. Steinhage, "Nonlinear Discriminant Analysis Using Kernel Functions",
+       NIPS 12, 1999.
 
     Examples
     --------
@@ -130,7 +136,7 @@ class KernelGMMForeground(RaggedTransformer):
         "n_categories": [integer_from(1), None],
         "n_prototypes": [integer_from(1)],
         "n_components": [integer_from(1)],
-        "alignment": [AlignmentKernel, None],
+        "alignment": [StringAlignment, AlignmentKernel, None],
         "selection": [StrOptions({"scores", "discriminant", "coupled"})],
         "max_iter": [integer_from(1)],
         "tol": [real_from(0)],
@@ -147,7 +153,7 @@ class KernelGMMForeground(RaggedTransformer):
         n_categories: int | None = 2,
         n_prototypes: int = 2,
         n_components: int = 48,
-        alignment: AlignmentKernel | None = None,
+        alignment: StringAlignment | AlignmentKernel | None = None,
         selection: str = "scores",
         max_iter: int = 200,
         tol: float = 1e-4,
@@ -170,7 +176,7 @@ class KernelGMMForeground(RaggedTransformer):
         self.random_state = random_state
         self.verbose = verbose
 
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
+    def get_params(self, deep: bool = True) -> dict[str, object]:
         """Return the parameters; of ``alignment``'s, only those of the string score."""
         return {name: value for name, value in super().get_params(deep).items() if _acts(name)}
 
@@ -184,7 +190,7 @@ class KernelGMMForeground(RaggedTransformer):
         return super().set_params(**params)
 
     @all_or_nothing
-    def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+    def fit(self, X: Records, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Learn from the bags ``X`` and their images' labels ``y``.
 
         Equal values in ``groups`` mark images that are not independent, such as one patient's.
@@ -194,26 +200,22 @@ class KernelGMMForeground(RaggedTransformer):
 
     @all_or_nothing
     def fit_transform(
-        self, X: Any, y: ArrayLike | None = None, groups: ArrayLike | None = None
+        self, X: Records, y: ArrayLike | None = None, groups: ArrayLike | None = None
     ) -> Ragged[StringBag]:
         """Fit, and select each image's strings without the prototypes of its group in `groups_`."""
         bags, known = self._fit(X, y, groups)
         if len(known) == len(bags):
             return Ragged(map(partial(_select, self.keep), bags, known), len(bags))
-        keep = partial(
-            _cross_fitted, self.judge_, self.keep, self.groups_[self.judge_.prototypes.images]
-        )
-        return map_records(
-            keep, paired(bags, self.groups_.tolist()), StringBag, **execution(self, "Foreground")
-        )
+        owners = self.groups_[self.judge_.prototypes.images]
+        keep = partial(_cross_fitted, self.judge_, self.keep, owners)
+        images = paired(bags, self.groups_.tolist())
+        return map_records(keep, images, StringBag, **execution(self, "Foreground"))
 
     def _fit(
-        self, X: Any, y: ArrayLike | None, groups: ArrayLike | None
+        self, X: Records, y: ArrayLike | None, groups: ArrayLike | None
     ) -> tuple[Ragged[StringBag], list[np.ndarray]]:
         """Return the bags, and the cross-fitted probabilities that fitting gave for free."""
         self._validate_params()
-        alignment = self.alignment or AlignmentKernel(stride=_COARSE_STRIDE)
-        alignment._validate_params()
         bags = check_bags(self, X, reset=True)
         self.classes_, codes = check_labels(self, y, len(bags))
         given = check_groups(groups, len(bags))
@@ -221,11 +223,11 @@ class KernelGMMForeground(RaggedTransformer):
         seed = draw_seed(self.random_state)
         used = choose_landmarks(codes, max(MAX_LEARNING_IMAGES, len(self.classes_)), seed)
         chosen = list(bags if len(used) == len(bags) else bags[used])
+        references = self._new_alignment().fit(chosen).references_
         with single_threaded_libraries():
-            encoder = fit_encoder(chosen, alignment)
             self.groups_ = group_bags(bags, codes, given)
         labelling = label_strings(
-            encoder,
+            references,
             chosen,
             codes[used],
             background=background,
@@ -239,17 +241,22 @@ class KernelGMMForeground(RaggedTransformer):
         )
         self.training_indices_, self.n_iter_ = used, labelling.n_iter
         self.memberships_ = labelling.memberships
-        objects = {
-            i: self.memberships_[i] for i in np.flatnonzero(codes[used] != background).tolist()
-        }
+        with_objects = np.flatnonzero(codes[used] != background)
+        objects = {i: self.memberships_[i] for i in with_objects.tolist()}
         self.moved_fraction_ = float(np.mean(np.concatenate(list(objects.values())) < 0.5))
         prototypes = Prototypes.choose(
-            encoder, chosen, labelling, codes[used], used, self.n_prototypes
+            references.encoder, chosen, labelling, codes[used], used, self.n_prototypes
         )
         summaries = np.array([summarise(sighting(chosen[i])) for i in objects])
         self.mask_prior_ = MaskPrior.fit(summaries, codes[used][list(objects)], len(self.classes_))
         is_object = np.arange(len(self.classes_)) != background
         return bags, self._fit_judge(prototypes, is_object, chosen, labelling, objects)
+
+    def _new_alignment(self) -> StringAlignment:
+        alignment = self.alignment or StringAlignment(stride=_COARSE_STRIDE)
+        if isinstance(alignment, AlignmentKernel):
+            alignment = alignment.string_alignment()
+        return clone(alignment).set_params(n_jobs=self.n_jobs)
 
     def _fit_judge(
         self,
@@ -260,7 +267,7 @@ class KernelGMMForeground(RaggedTransformer):
         objects: dict[int, np.ndarray],
     ) -> list[np.ndarray]:
         owners = self.groups_[prototypes.images]
-        self.judge_: Judge | DiscriminantJudge
+        self.judge_: StringJudge
         if self.selection != "scores":
             coupling = self.selection == "coupled"
             self.judge_ = DiscriminantJudge.fit(
@@ -273,31 +280,29 @@ class KernelGMMForeground(RaggedTransformer):
         self.judge_ = Judge.fit(prototypes, is_object, scores, labelling.priors, objects)
         return list(map(self.judge_.probability_from, scores, labelling.priors))
 
-    def transform(self, X: Any) -> Ragged[StringBag]:
+    def transform(self, X: Records) -> Ragged[StringBag]:
         """Return bags of the foreground strings; each keeps at least one."""
         check_is_fitted(self)
         keep = partial(_keep_foreground, self.judge_, self.keep)
         bags = check_bags(self, X, reset=False)
         return map_records(keep, bags, StringBag, **execution(self, "Foreground"))
 
-    def foreground_probability(self, X: Any) -> list[np.ndarray]:
+    def foreground_probability(self, X: Records) -> list[np.ndarray]:
         """Return, for each bag, the probability that each of its strings is foreground."""
-        return self._map(_probability, X)
+        check_is_fitted(self)
+        return self._map(partial(_probability, self.judge_), X)
 
-    def predict_mask(self, X: Any) -> list[np.ndarray]:
+    def predict_mask(self, X: Records) -> list[np.ndarray]:
         """Return one boolean object mask for each bag, at its image's original size.
 
         It is empty for an image that the background class explains best.
         """
         check_is_fitted(self)
-        return self._map(partial(_mask, self.mask_prior_), X)
+        return self._map(partial(_mask, self.mask_prior_, self.judge_), X)
 
-    def _map(self, function: Callable[..., np.ndarray], X: Any) -> list[np.ndarray]:
-        check_is_fitted(self)
+    def _map(self, function: Callable[[StringBag], np.ndarray], X: Records) -> list[np.ndarray]:
         bags = check_bags(self, X, reset=False)
-        return list(
-            map_items(partial(function, self.judge_), bags, **execution(self, "Foreground"))
-        )
+        return list(map_items(function, bags, **execution(self, "Foreground")))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -317,29 +322,29 @@ def _class_scores(
     return prototypes.class_scores(prototypes.align(bag), owners == group)
 
 
-def _probability(judge: Judge | DiscriminantJudge, bag: StringBag) -> np.ndarray:
-    return judge.probability(bag, judge.prototypes.align(bag), judge.prototypes.none())
+def _probability(judge: StringJudge, bag: StringBag) -> np.ndarray:
+    return judge.probability(bag, judge.prototypes.align(bag))
 
 
 def _select(keep: float, bag: StringBag, probability: np.ndarray) -> StringBag:
     return bag.select(kept_strings(bag, probability, keep))
 
 
-def _keep_foreground(judge: Judge | DiscriminantJudge, keep: float, bag: StringBag) -> StringBag:
+def _keep_foreground(judge: StringJudge, keep: float, bag: StringBag) -> StringBag:
     return _select(keep, bag, _probability(judge, bag))
 
 
 def _cross_fitted(
-    judge: Judge | DiscriminantJudge, keep: float, owners: np.ndarray, image: tuple[StringBag, int]
+    judge: StringJudge, keep: float, owners: np.ndarray, image: tuple[StringBag, int]
 ) -> StringBag:
     bag, group = image
     return _select(keep, bag, judge.probability(bag, judge.prototypes.align(bag), owners == group))
 
 
-def _mask(prior: MaskPrior, judge: Judge | DiscriminantJudge, bag: StringBag) -> np.ndarray:
-    alignments = bag, judge.prototypes.align(bag), judge.prototypes.none()
-    shares = judge.class_shares(*alignments)
+def _mask(prior: MaskPrior, judge: StringJudge, bag: StringBag) -> np.ndarray:
+    scores = judge.prototypes.align(bag)
+    shares = judge.class_shares(bag, scores)
     if not judge.is_object[shares.argmax()]:
         return np.zeros(bag.original_shape, bool)
-    probabilities = judge.probability(*alignments)
+    probabilities = judge.probability(bag, scores)
     return object_mask(bag, probabilities, prior, among_objects(shares, judge.is_object))

@@ -1,8 +1,12 @@
 """Top-down grouping: merge the parts whose composition is most telling of a category."""
 
+from functools import partial
+from itertools import chain
+
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from sksegrec.core.parallel import map_items
 from sksegrec.kernel_methods.codebook import soft_codes
 from sksegrec.kernel_methods.whitening import unit_rows
 from sksegrec.recognition.subcurves import Parts
@@ -11,7 +15,7 @@ _REACH = (0.06, 0.3)
 _MERGED_SHARE = 0.8
 
 
-def neighbours(positions: np.ndarray) -> np.ndarray:
+def _neighbours(positions: np.ndarray) -> np.ndarray:
     """Tell which pairs of parts lie near enough to compose, yet do not coincide."""
     distances = cdist(positions, positions)
     return (distances > _REACH[0]) & (distances < _REACH[1])
@@ -20,7 +24,7 @@ def neighbours(positions: np.ndarray) -> np.ndarray:
 def cooccurrence(parts: Parts, codebook: np.ndarray) -> np.ndarray:
     """Return the distribution of word pairs among one image's neighbouring parts."""
     codes = soft_codes(parts.vectors, codebook)
-    counts = codes.T @ neighbours(parts.positions).astype(np.float32) @ codes
+    counts = codes.T @ _neighbours(parts.positions).astype(np.float32) @ codes
     return counts / max(counts.sum(), 1e-12)
 
 
@@ -37,11 +41,11 @@ def compose(
     vectors = [np.zeros((0, 2 * leaves.vectors.shape[1]), np.float32)]
     for _ in range(depth):
         codes = soft_codes(level.vectors, codebook)
-        best = total = np.zeros((len(level.vectors),) * 2, np.float32)
+        best = total = np.zeros((len(codes), len(codes)), np.float32)
         for table in statistics:
             likelihood = codes @ table @ codes.T + floor
             best, total = np.maximum(best, likelihood), total + likelihood
-        pairs = _greedy_pairs(best / total * neighbours(level.positions))
+        pairs = _greedy_pairs(best / total * _neighbours(level.positions))
         if not len(pairs):
             break
         pairs = np.take_along_axis(pairs, level.positions[pairs, 1].argsort(axis=1), axis=1)
@@ -63,3 +67,47 @@ def _greedy_pairs(posterior: np.ndarray) -> np.ndarray:
         pairs.append(pair)
         posterior[pair] = posterior[:, pair] = 0
     return np.array(pairs, dtype=np.int64).reshape(-1, 2)
+
+
+def learn_grouping(
+    leaves: list[Parts],
+    codes: np.ndarray,
+    groups: np.ndarray,
+    words: np.ndarray,
+    depth: int,
+    n_jobs: int | None,
+) -> tuple[list[Parts], np.ndarray]:
+    """Return the training images' compositions, and each class's co-occurrence statistics.
+
+    These are estimated from the subcurves, and after grouping once more from all parts.
+    """
+    sizes, hierarchies = np.bincount(codes), leaves
+    members = [np.flatnonzero(groups == group) for group in range(groups.max() + 1)]
+    places = np.argsort(np.concatenate(members))
+    for _ in range(2):
+        sums = np.zeros((len(sizes), len(words), len(words)), np.float32)
+        tables = map_items(partial(cooccurrence, codebook=words), hierarchies, n_jobs=n_jobs)
+        for table, code in zip(tables, codes, strict=True):
+            sums[code] += table
+        regroup = partial(_compose_without_own, words, sums, sizes, depth)
+        teams = [[(leaves[i], hierarchies[i], codes[i]) for i in rows] for rows in members]
+        grouped = list(chain.from_iterable(map_items(regroup, teams, n_jobs=n_jobs)))
+        grouped = [grouped[place] for place in places]
+        hierarchies = [hierarchy for _, hierarchy in grouped]
+    return [parts for parts, _ in grouped], sums / sizes[:, None, None].astype(np.float32)
+
+
+def _compose_without_own(
+    words: np.ndarray,
+    sums: np.ndarray,
+    sizes: np.ndarray,
+    depth: int,
+    images: list[tuple[Parts, Parts, int]],
+) -> list[tuple[Parts, Parts]]:
+    """Group a training image and its copies as new ones: their own counts must not steer them."""
+    sums, sizes = sums.copy(), sizes.copy()
+    for _, hierarchy, code in images:
+        sums[code] = np.maximum(sums[code] - cooccurrence(hierarchy, words), 0)
+        sizes[code] -= 1
+    sums /= np.maximum(sizes, 1)[:, None, None].astype(np.float32)
+    return [compose(leaves, words, sums, depth) for leaves, _, _ in images]

@@ -1,7 +1,7 @@
 """Tell a new image's foreground strings from their alignments with the prototypes.
 
-A judge takes a bag, its (n_strings, n_prototypes) alignment scores, and a mask of the prototypes to
-disregard. For a training image, those are its own and its copies'.
+A judge takes a bag and its (n_strings, n_prototypes) alignment scores. For a training image it also
+takes ``own``, a mask of the prototypes to disregard: its own and its copies'.
 """
 
 from dataclasses import dataclass
@@ -12,9 +12,11 @@ from scipy.special import expit, logit, softmax
 from sklearn.linear_model import LogisticRegression
 
 from sksegrec.boundaries.bag import StringBag
+from sksegrec.kernel_methods.copies import unless_all_one
 from sksegrec.kernel_methods.discriminant import KernelDiscriminant
 from sksegrec.kernel_methods.eigen import positive_spectrum
-from sksegrec.recognition.prototypes import Prototypes, foreground_prior
+from sksegrec.recognition.labelling import foreground_prior
+from sksegrec.recognition.prototypes import Prototypes
 
 _CLASS_SHARPNESS = 8.0
 
@@ -48,7 +50,9 @@ class Judge:
         model = LogisticRegression().fit(np.vstack([cues, cues]), labels, sample_weight=weights)
         return cls(prototypes, is_object, typical, np.append(model.coef_, model.intercept_))
 
-    def probability(self, bag: StringBag, scores: np.ndarray, own: np.ndarray) -> np.ndarray:
+    def probability(
+        self, bag: StringBag, scores: np.ndarray, own: np.ndarray | None = None
+    ) -> np.ndarray:
         """Return each string's foreground probability."""
         class_scores = self.prototypes.class_scores(scores, own)
         return self.probability_from(class_scores, foreground_prior(bag))
@@ -58,9 +62,9 @@ class Judge:
         cues = _cues(class_scores / self.typical, prior, self.is_object)
         return expit(cues @ self.coef[:-1] + self.coef[-1])
 
-    def class_shares(self, bag: StringBag, scores: np.ndarray, own: np.ndarray) -> np.ndarray:
+    def class_shares(self, bag: StringBag, scores: np.ndarray) -> np.ndarray:
         """Return how well each class explains the whole image; the shares sum to 1."""
-        relative = self.prototypes.class_scores(scores, own) / self.typical
+        relative = self.prototypes.class_scores(scores) / self.typical
         return _class_shares(foreground_prior(bag) @ (relative + 0.1))
 
 
@@ -96,26 +100,31 @@ class DiscriminantJudge:
         """Learn the prototypes' classes after kernel PCA; ``groups`` has a number for each."""
         values, vectors = positive_spectrum(prototypes.panels.normalised_scores(n_jobs))
         discriminant = KernelDiscriminant("linear", coupling=coupling)
-        discriminant.fit(
-            vectors * values**0.5, prototypes.codes, groups=groups if groups.any() else None
-        )
+        discriminant.fit(vectors * values**0.5, prototypes.codes, groups=unless_all_one(groups))
         return cls(prototypes, is_object, vectors / values**0.5, discriminant)
 
-    def posteriors(self, bag: StringBag, scores: np.ndarray, own: np.ndarray) -> np.ndarray:
+    def posteriors(
+        self, bag: StringBag, scores: np.ndarray, own: np.ndarray | None = None
+    ) -> np.ndarray:
         """Return the (n_strings, n_classes) probabilities; ``own`` prototypes look ordinary."""
         norms = self.prototypes.encoder.pack_bags([bag]).norms
         scores = scores / np.outer(norms, self.prototypes.panels.norms)
-        if own.any():
+        if own is not None:
             scores[:, own] = np.median(scores, axis=1, keepdims=True)
         return self.discriminant.predict_proba(scores @ self.projection)
 
-    def probability(self, bag: StringBag, scores: np.ndarray, own: np.ndarray) -> np.ndarray:
+    def probability(
+        self, bag: StringBag, scores: np.ndarray, own: np.ndarray | None = None
+    ) -> np.ndarray:
         """Return each string's highest probability for a category of objects."""
         return self.posteriors(bag, scores, own)[:, self.is_object].max(axis=1)
 
-    def class_shares(self, bag: StringBag, scores: np.ndarray, own: np.ndarray) -> np.ndarray:
+    def class_shares(self, bag: StringBag, scores: np.ndarray) -> np.ndarray:
         """Return how well each class explains the whole image; the shares sum to 1."""
-        return _class_shares(foreground_prior(bag) @ self.posteriors(bag, scores, own))
+        return _class_shares(foreground_prior(bag) @ self.posteriors(bag, scores))
+
+
+StringJudge = Judge | DiscriminantJudge
 
 
 def kept_strings(bag: StringBag, probability: np.ndarray, keep: float) -> np.ndarray:

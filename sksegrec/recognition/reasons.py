@@ -43,6 +43,10 @@ class Evidence:
         For a boundary pipeline: its outlines, and the best pair of strings, the image's first.
     outline_support : float
         The support that comes from aligned outlines.
+
+    See Also
+    --------
+    Explanation : Holds a list of them.
     """
 
     training_index: int
@@ -81,6 +85,11 @@ class Explanation:
         Each cue's amounts and their positions, from which the maps are drawn.
     bag : StringBag or None
         The image's strings, if the model is a boundary pipeline.
+
+    See Also
+    --------
+    explain : Returns it.
+    sksegrec.plot.ExplanationDisplay : Draws it.
     """
 
     label: Hashable

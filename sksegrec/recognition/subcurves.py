@@ -7,7 +7,6 @@ import numpy as np
 
 from sksegrec.alignment.encoding import Encoder
 from sksegrec.boundaries.bag import StringBag
-from sksegrec.core.ragged import offsets_of, run_indices
 from sksegrec.kernel_methods.whitening import unit_rows
 from sksegrec.segmentation.features import blur
 
@@ -24,9 +23,7 @@ class Parts(NamedTuple):
 
 def subcurves(bag: StringBag, length: int, encoder: Encoder | None) -> Parts:
     """Return runs of ``length`` points, described by the encoder or by localised histograms."""
-    counts = -(-bag.lengths // length)
-    starts = np.repeat(offsets_of(bag.lengths)[:-1], counts)
-    starts += length * run_indices(np.zeros_like(counts), counts)
+    starts, _ = bag.strided_rows(length)
     sizes = np.diff(starts, append=len(bag.points))[:, None]
     points = localised_histograms(bag) if encoder is None else encoder.embed(bag)
     return Parts(

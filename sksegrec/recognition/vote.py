@@ -1,14 +1,14 @@
 """Roth and Ommer's direct approach: a weighted vote over an image's segments."""
 
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
-from sksegrec.alignment.kernel import AlignmentKernel
+from sksegrec.alignment.strings import StringAlignment
 from sksegrec.boundaries.bag import StringBag, check_bags
 from sksegrec.core.base import (
     EXECUTION_CONSTRAINTS,
@@ -19,13 +19,14 @@ from sksegrec.core.base import (
     draw_seed,
     execution,
 )
+from sksegrec.core.inputs import Records
 from sksegrec.core.labels import check_labels
 from sksegrec.core.parallel import map_items
 from sksegrec.kernel_methods.discriminant import KernelDiscriminant
 from sksegrec.kernel_methods.landmarks import choose_landmarks
 from sksegrec.recognition.foreground import KernelGMMForeground
-from sksegrec.recognition.judges import DiscriminantJudge, Judge, kept_strings
-from sksegrec.recognition.prototypes import foreground_prior
+from sksegrec.recognition.judges import DiscriminantJudge, Judge, StringJudge, kept_strings
+from sksegrec.recognition.labelling import foreground_prior
 
 _BASE_RATE_IMAGES = 100
 
@@ -34,15 +35,15 @@ class SegmentVoteClassifier(ClassifierMixin, BaseEstimator):
     """Classify each segment by its alignments with prototypes, then let the segments vote.
 
     This is Roth and Ommer's direct approach [1]_. The best foreground strings of each training
-    image are the prototypes. Their alignment scores are projected by kernel PCA, and a discriminant
-    learns their images' classes. A segment votes by how far its class probabilities exceed those of
-    an average segment, weighted by its salience and objectness.
+    image are the prototypes. Their alignment scores are projected by kernel PCA [2]_, and a
+    discriminant learns their images' classes. A segment votes with the roots of its class
+    probabilities, relative to those of an average segment, weighted by its salience and objectness.
 
     Parameters
     ----------
     foreground : KernelGMMForeground, default=None
         A clone of it finds the prototypes, and only the strings that it keeps vote. None is
-        ``KernelGMMForeground(keep=1, alignment=AlignmentKernel(), selection="discriminant")``,
+        ``KernelGMMForeground(keep=1, alignment=StringAlignment(), selection="discriminant")``,
         with this estimator's ``random_state``. It takes ``n_jobs``, ``memory`` and ``verbose``
         from here unless it sets them.
     coupling : bool, default=False
@@ -80,6 +81,8 @@ class SegmentVoteClassifier(ClassifierMixin, BaseEstimator):
     ----------
     .. [1] V. Roth and B. Ommer, "Exploiting Low-level Image Segmentation for Object Recognition",
        2006, section 4.
+    .. [2] B. Schoelkopf, A. Smola and K.-R. Mueller, "Nonlinear Component Analysis as a Kernel
+       Eigenvalue Problem", Neural Computation 10(5), 1998.
 
     Examples
     --------
@@ -118,7 +121,7 @@ class SegmentVoteClassifier(ClassifierMixin, BaseEstimator):
         self.verbose = verbose
 
     @all_or_nothing
-    def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+    def fit(self, X: Records, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Learn from the bags ``X`` and their images' labels ``y``.
 
         Equal values in ``groups`` mark images that are not independent, such as one patient's.
@@ -130,9 +133,7 @@ class SegmentVoteClassifier(ClassifierMixin, BaseEstimator):
         self.foreground_ = foreground = self._new_foreground(seed).fit(bags, y, groups)
         judge = foreground.judge_
         owners = foreground.groups_[judge.prototypes.images]
-        if not (
-            isinstance(judge, DiscriminantJudge) and judge.discriminant.coupling == self.coupling
-        ):
+        if isinstance(judge, Judge) or judge.discriminant.coupling != self.coupling:
             judge = DiscriminantJudge.fit(
                 judge.prototypes, judge.is_object, owners, self.coupling, self.n_jobs
             )
@@ -149,20 +150,17 @@ class SegmentVoteClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def _new_foreground(self, seed: int) -> KernelGMMForeground:
-        foreground = (
-            clone(self.foreground)
-            if self.foreground
-            else KernelGMMForeground(
-                keep=1,
-                alignment=AlignmentKernel(),
-                selection="coupled" if self.coupling else "discriminant",
-                random_state=seed,
+        if self.foreground is None:
+            selection = "coupled" if self.coupling else "discriminant"
+            foreground = KernelGMMForeground(
+                keep=1, alignment=StringAlignment(), selection=selection, random_state=seed
             )
-        )
+        else:
+            foreground = clone(self.foreground)
         unset = [name for name in EXECUTION_CONSTRAINTS if not getattr(foreground, name)]
         return foreground.set_params(**{name: getattr(self, name) for name in unset})
 
-    def segment_votes(self, X: Any) -> list[np.ndarray]:
+    def segment_votes(self, X: Records) -> list[np.ndarray]:
         """Return, for each bag, the (n_strings, n_classes) votes; they sum to 1 over the bag."""
         check_is_fitted(self)
         every_class = np.ones(len(self.classes_), bool)
@@ -174,11 +172,11 @@ class SegmentVoteClassifier(ClassifierMixin, BaseEstimator):
         vote = partial(_vote, classifier, self.base_rates_, judge, keep)
         return list(map_items(vote, check_bags(self, X, reset=False), **execution(self, "Voting")))
 
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Return each class's share of the vote, as (n_images, n_classes)."""
+    def predict_proba(self, X: Records) -> np.ndarray:
+        """Return each class's share of the vote, as (n_images, n_classes). It is not calibrated."""
         return np.array([votes.sum(axis=0) for votes in self.segment_votes(X)])
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Records) -> np.ndarray:
         """Return the class with the most votes in each image."""
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
@@ -192,16 +190,16 @@ def _as_if_new(classifier: DiscriminantJudge, image: tuple[StringBag, np.ndarray
 def _vote(
     classifier: DiscriminantJudge,
     base_rates: np.ndarray,
-    judge: Judge | DiscriminantJudge | None,
+    judge: StringJudge | None,
     keep: float,
     bag: StringBag,
 ) -> np.ndarray:
-    scores, own = classifier.prototypes.align(bag), classifier.prototypes.none()
+    scores = classifier.prototypes.align(bag)
     # The root keeps one overconfident string from deciding the image.
-    shares = np.sqrt(classifier.posteriors(bag, scores, own) / base_rates)
+    shares = np.sqrt(classifier.posteriors(bag, scores) / base_rates)
     weights = foreground_prior(bag) * (bag.salience + 1e-6)
     if judge is not None:
-        kept = kept_strings(bag, judge.probability(bag, scores, own), keep)
+        kept = kept_strings(bag, judge.probability(bag, scores), keep)
         weights *= np.isin(np.arange(len(weights)), kept)
     votes = shares * (weights / np.linalg.norm(shares, axis=1))[:, None]
     return votes / votes.sum()

@@ -1,1 +1,5 @@
 """Ensembles of low-level segmentations (Roth and Ommer, section 2)."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

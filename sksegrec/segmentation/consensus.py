@@ -1,4 +1,4 @@
-"""What an ensemble's labellings agree on: stable prototypes and the boundary map."""
+"""What an ensemble's labellings agree on: the most typical labelling, and the boundary map."""
 
 import numpy as np
 
@@ -79,7 +79,7 @@ def _best_assignment(gain: np.ndarray, best: np.ndarray) -> int:
     return best[-1]
 
 
-def prototype_and_stability(labels: np.ndarray, n_modes: int) -> tuple[int, float]:
+def medoid_and_stability(labels: np.ndarray, n_modes: int) -> tuple[int, float]:
     """Return the medoid labelling's index, and 1 minus the disagreement relative to chance."""
     observed, chance = disagreements(np.ascontiguousarray(labels), n_modes)
     # One labelling, or one cluster, gives no evidence of stability.

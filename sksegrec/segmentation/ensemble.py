@@ -1,17 +1,18 @@
 """The estimator that segments each image many times."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
-import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from sksegrec.core.base import (
     EXECUTION_CONSTRAINTS,
     CacheFolder,
+    Constraints,
     RaggedTransformer,
     Seed,
     all_or_nothing,
@@ -21,92 +22,36 @@ from sksegrec.core.base import (
     real_from,
 )
 from sksegrec.core.images import ImageReader, Intensity, Item, WorkingImage, split_item
-from sksegrec.core.inputs import check_images
+from sksegrec.core.inputs import Images, check_images
 from sksegrec.core.masks import read_label_maps
 from sksegrec.core.parallel import map_records
-from sksegrec.core.ragged import Ragged, Record
+from sksegrec.core.ragged import Ragged
 from sksegrec.core.reading_parameters import READING_CONSTRAINTS, fit_reader
 from sksegrec.core.tiff import Stack
 from sksegrec.segmentation.consensus import (
     boundary_probability,
-    prototype_and_stability,
+    medoid_and_stability,
 )
 from sksegrec.segmentation.features import FEATURE_NAMES, site_features
 from sksegrec.segmentation.mixture import fit_mixtures, label_sites
+from sksegrec.segmentation.record import Segmentations, from_own_labels
 from sksegrec.segmentation.segmenters import (
     Segmenter,
-    boundary_levels_of,
     check_segmenter,
     run_segmenter,
 )
 
-WORKING_SIZE = 180
 MAX_MODES = 12
 _COMPARED_SITES = 500
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Segmentations(Record):
-    """One image's stable segmentations, most stable first, at the working resolution.
-
-    Attributes
-    ----------
-    image : ndarray of shape (H, W, 3), uint8
-        The resized image, or the RGB view of its channels.
-    original_shape : ndarray of shape (2,)
-        The upright image's height and width before resizing.
-    labels : ndarray of shape (n_prototypes, H, W)
-        One prototype segmentation for each number of modes, or for each of the user's own.
-    stability : ndarray of shape (n_prototypes,)
-        1 where every resample gives the same segmentation, 0 at chance level.
-    n_modes : ndarray of shape (n_prototypes,)
-        The number of mixture modes behind each prototype.
-    relevance : ndarray of shape (n_prototypes, 6)
-        The shares of L, u, v and fine, medium and coarse texture in each prototype.
-    boundary_levels : ndarray of shape (H, W), uint8
-        `boundary_map`, stored in 255 steps.
-    channels : ndarray of shape (H, W, C), uint8
-        A measurement's channels on the learned scale. It is empty for a photograph.
-    is_own : ndarray of shape (), bool
-        Whether the labels come from a mask or a segmenter. Then 0 is no segment, stability is 1,
-        ``n_modes`` counts the segments, and no feature has any relevance.
-
-    Examples
-    --------
-    >>> from sksegrec import SegmentationEnsemble
-    >>> from sksegrec.datasets import make_objects
-    >>> segmented = SegmentationEnsemble().fit_transform(make_objects(1).images)[0]
-    >>> sorted(segmented.n_modes.tolist())
-    [2, 3, 4, 5, 6]
-    """
-
-    made_by: ClassVar[str] = "SegmentationEnsemble"
-
-    image: np.ndarray
-    original_shape: np.ndarray
-    labels: np.ndarray
-    stability: np.ndarray
-    n_modes: np.ndarray
-    relevance: np.ndarray
-    boundary_levels: np.ndarray
-    channels: np.ndarray = field(default_factory=partial(np.zeros, (0, 0, 0), np.uint8))
-    is_own: np.ndarray = field(default_factory=partial(np.array, False))
-
-    @property
-    def boundary_map(self) -> np.ndarray:
-        """Each pixel's probability of lying on a segment boundary."""
-        return self.boundary_levels / np.float32(255)
-
-    def summary(self) -> np.ndarray:
-        """Return the boundary map averaged over an 8x8 grid."""
-        return cv2.resize(self.boundary_map, (8, 8), interpolation=cv2.INTER_AREA).ravel()
 
 
 class SegmentationEnsemble(RaggedTransformer):
     """Segment each image many times, and keep what is stable under resampling.
 
-    Each segmentation is a Gaussian mixture on LUV colour and three texture energies, fitted to a
-    random sample of pixels (Roth and Ommer, 2006, section 2). Only the intensity scale is learned
+    Each segmentation is a Gaussian mixture on LUV colour and three band-pass energies, fitted to
+    its own random sample of pixels [1]_. The modes share a covariance, and irrelevant features are
+    switched off [2]_. For each number of modes, the segmentation that agrees best with the others
+    is kept, and these are ranked by their stability [3]_. Only the intensity scale is learned
     across images. The mask of an ``(image, mask)`` pair takes the place of the mixtures.
 
     Parameters
@@ -124,8 +69,11 @@ class SegmentationEnsemble(RaggedTransformer):
     size : int, default=180
         Images are resized to about ``size ** 2`` pixels, keeping their proportions.
     segmenter : {"slic", "felzenszwalb", "watershed"}, callable or list of them, default=None
-        Segment with these in place of the mixtures. A callable takes the (H, W, C) float working
-        image, with grey repeated as RGB, and returns (H, W) labels.
+        Segment with these in place of the mixtures, once with each. The names are scikit-image's
+        functions, with settings that suit the working size. A callable takes the (H, W, C) float
+        working image, with grey repeated as RGB, and returns (H, W) labels, which count as a mask
+        does. scikit-image's ``watershed`` is given the image's gradient. Borders between
+        superpixels are ranked by their contrast.
     intensity : {"auto", "shared", "per_image"} or (float, float), default="auto"
         "shared" learns one scale for the whole set, so that differences in brightness count.
         "per_image" scales each image alone. "auto" does that for ordinary photographs only. A pair
@@ -155,7 +103,16 @@ class SegmentationEnsemble(RaggedTransformer):
 
     See Also
     --------
+    Segmentations : The result for one image.
     BoundaryStringExtractor : The next step.
+
+    References
+    ----------
+    .. [1] V. Roth and B. Ommer, "Exploiting Low-level Image Segmentation for Object Recognition",
+       2006, section 2.
+    .. [2] V. Roth and T. Lange, "Adaptive Feature Selection in Image Segmentation", DAGM, 2004.
+    .. [3] T. Lange, V. Roth, M. Braun and J. Buhmann, "Stability-based Validation of Clustering
+       Solutions", Neural Computation 16(6), 2004.
 
     Examples
     --------
@@ -166,7 +123,7 @@ class SegmentationEnsemble(RaggedTransformer):
     ((5, 180, 180), (180, 180))
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+    _parameter_constraints: ClassVar[Constraints] = {
         "n_segmentations": [integer_from(1, 10_000)],
         "n_modes": ["array-like"],
         "n_sites": [integer_from(16, 100_000)],
@@ -188,7 +145,7 @@ class SegmentationEnsemble(RaggedTransformer):
         n_sites: int = 512,
         relevance_penalty: float = 0.02,
         em_steps: int = 12,
-        size: int = WORKING_SIZE,
+        size: int = 180,
         segmenter: Segmenter | Sequence[Segmenter] | None = None,
         intensity: Intensity = "auto",
         last_channel: str = "auto",
@@ -216,7 +173,7 @@ class SegmentationEnsemble(RaggedTransformer):
         self.verbose = verbose
 
     @all_or_nothing
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Images, y: ArrayLike | None = None) -> Self:
         """Draw the seed, and learn the channels and intensity scale of the images ``X``."""
         self._validate_params()
         if not len(self.n_modes) or not set(self.n_modes) <= set(range(2, MAX_MODES + 1)):
@@ -228,7 +185,7 @@ class SegmentationEnsemble(RaggedTransformer):
         self.seed_ = draw_seed(self.random_state)
         return self
 
-    def transform(self, X: Any) -> Ragged[Segmentations]:
+    def transform(self, X: Images) -> Ragged[Segmentations]:
         """Return the `Segmentations` of each image in ``X``."""
         check_is_fitted(self)
         images = check_images(self, X, reset=False, image_shape=self.image_shape)
@@ -237,20 +194,18 @@ class SegmentationEnsemble(RaggedTransformer):
 
     def segmentation_function(self) -> Callable[[Item], Segmentations]:
         """Return a picklable function from one image, or pair, to its `Segmentations`."""
-        return partial(_read_and_segment, self.reader_, self.size, self.working_image_function())
-
-    def working_image_function(self) -> Callable[[WorkingImage], Segmentations]:
-        """Return the part of `segmentation_function` that follows reading, for plain images."""
         if segmenters := self._segmenters():
-            return partial(_apply_segmenters, segmenters)
-        return partial(
-            _fit_ensemble,
-            n_modes=np.resize(np.array(self.n_modes, dtype=np.int64), self.n_segmentations),
-            n_sites=self.n_sites,
-            penalty=float(self.relevance_penalty),
-            max_iter=self.em_steps,
-            seed=self.seed_,
-        )
+            segment = partial(_apply_segmenters, segmenters)
+        else:
+            segment = partial(
+                _fit_ensemble,
+                n_modes=np.resize(np.array(self.n_modes, dtype=np.int64), self.n_segmentations),
+                n_sites=self.n_sites,
+                penalty=float(self.relevance_penalty),
+                max_iter=self.em_steps,
+                seed=self.seed_,
+            )
+        return partial(_read_and_segment, self.reader_, self.size, segment)
 
     def _segmenters(self) -> list[Segmenter]:
         if isinstance(self.segmenter, str) or callable(self.segmenter):
@@ -266,29 +221,13 @@ def _read_and_segment(
     if mask is None:
         result = segment(image)
     else:
-        result = from_own_labels(
-            image, read_label_maps(mask, image.original_shape, image.rgb.shape)
-        )
+        label_maps = read_label_maps(mask, image.original_shape, image.rgb.shape)
+        result = from_own_labels(image, label_maps)
     return result if reader.reads_photographs else replace(result, channels=image.channels)
 
 
 def _apply_segmenters(segmenters: list[Segmenter], image: WorkingImage) -> Segmentations:
     return from_own_labels(image, [run_segmenter(segmenter, image) for segmenter in segmenters])
-
-
-def from_own_labels(image: WorkingImage, label_maps: list[np.ndarray]) -> Segmentations:
-    """Return the record for label maps of the working shape, in which 0 is no segment."""
-    labels = np.array(label_maps, np.uint16)
-    return Segmentations(
-        image=image.rgb,
-        original_shape=np.array(image.original_shape),
-        labels=labels,
-        stability=np.ones(len(labels)),
-        n_modes=labels.max(axis=(1, 2)).astype(np.int64),
-        relevance=np.zeros((len(labels), len(FEATURE_NAMES))),
-        boundary_levels=boundary_levels_of(label_maps, image.rgb),
-        is_own=np.array(True),
-    )
 
 
 def _fit_ensemble(
@@ -302,21 +241,21 @@ def _fit_ensemble(
 ) -> Segmentations:
     """Fit one mixture for each entry of ``n_modes`` and summarise their labellings."""
     _, image, original_shape = working
-    features = site_features(image).reshape(6, -1)
+    features = site_features(image).reshape(len(FEATURE_NAMES), -1)
     rng = np.random.default_rng(seed)
     compared = rng.integers(features.shape[1], size=_COMPARED_SITES)
     draws = rng.random((len(n_modes), n_sites))
     scores, relevances = fit_mixtures(features, draws, n_modes, penalty, max_iter)
     labels = label_sites(features, scores, n_modes)
     sampled = labels.take(compared, axis=1)
-    prototypes, stabilities = [], []
+    medoids, stabilities = [], []
     for count in np.unique(n_modes):
         members = np.flatnonzero(n_modes == count)
-        medoid, stability = prototype_and_stability(sampled[members], count)
-        prototypes.append(members[medoid])
+        medoid, stability = medoid_and_stability(sampled[members], count)
+        medoids.append(members[medoid])
         stabilities.append(stability)
     order = np.argsort(np.negative(stabilities), kind="stable")
-    ranked = np.take(prototypes, order)
+    ranked = np.take(medoids, order)
     labels = labels.reshape(-1, *image.shape[:2])
     return Segmentations(
         image=image,

@@ -56,10 +56,8 @@ def run_segmenter(segmenter: Segmenter, image: WorkingImage) -> np.ndarray:
 def call_segmenter(function: Callable[[np.ndarray], np.ndarray], image: np.ndarray) -> np.ndarray:
     """Return the labels that a function gives (H, W, C) floats, once they are checked."""
     # scikit-image's watershed floods a relief, and would take the channels for a third dimension.
-    floods = (function.func if isinstance(function, partial) else function) is (
-        segmentation.watershed
-    )
-    labels = np.asarray(function(_elevation(image) if floods else image))
+    bare = function.func if isinstance(function, partial) else function
+    labels = np.asarray(function(_elevation(image) if bare is segmentation.watershed else image))
     whole = labels.dtype.kind in "bui" or (labels.dtype.kind == "f" and (labels % 1 == 0).all())
     if labels.shape != image.shape[:2] or not whole:
         raise ValueError(

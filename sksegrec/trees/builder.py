@@ -1,45 +1,39 @@
 """The estimator that turns images into trees."""
 
-from functools import partial, reduce
+from functools import partial
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
-import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from sksegrec.core.base import (
     EXECUTION_CONSTRAINTS,
     CacheFolder,
+    Constraints,
     RaggedTransformer,
     StrOptions,
     all_or_nothing,
+    execution,
     integer_from,
 )
-from sksegrec.core.images import ImageReader, Intensity, Item, split_item
-from sksegrec.core.inputs import check_images
-from sksegrec.core.masks import read_label_map
+from sksegrec.core.images import Intensity
+from sksegrec.core.inputs import Images, check_images
 from sksegrec.core.parallel import map_records
 from sksegrec.core.ragged import Ragged
 from sksegrec.core.reading_parameters import READING_CONSTRAINTS, fit_reader
 from sksegrec.core.tiff import Stack
-from sksegrec.segmentation.segmenters import Segmenter, check_segmenter, run_segmenter
-from sksegrec.trees.adjacency import as_dag, as_forest
-from sksegrec.trees.channels import channel_label_names, label_channels
+from sksegrec.segmentation.segmenters import Segmenter, check_segmenter
+from sksegrec.trees.channels import channel_label_names
 from sksegrec.trees.graph import Graph
-from sksegrec.trees.growing import Homogeneity, grow, inverse_variance, number_nodes, touching_pairs
+from sksegrec.trees.growing import Homogeneity, inverse_variance
 from sksegrec.trees.labels import (
     EDGE_LABELS,
     NODE_LABELS,
-    label_edges,
-    label_nodes,
-    measure_regions,
 )
-from sksegrec.trees.leaves import cluster_colors, count_clusters, find_leaves
-
-_CONVERSIONS = {"lab": cv2.COLOR_RGB2Lab, "luv": cv2.COLOR_RGB2Luv, "ycrcb": cv2.COLOR_RGB2YCrCb}
-_POSES = [(turns, step) for turns in range(4) for step in (1, -1)]
+from sksegrec.trees.recipe import CONVERSIONS, GraphRecipe
 
 
 class MRTBuilder(RaggedTransformer):
@@ -55,20 +49,27 @@ class MRTBuilder(RaggedTransformer):
     Parameters
     ----------
     structure : {"tree", "dag", "forest"}, default="tree"
-        The tree, or the adjacency graph of one segmentation: directed away from the central
-        region, or unfolded into one breadth-first tree a region.
+        The tree, or the adjacency graph of one segmentation. "dag" directs every adjacency from
+        the earlier to the later region in a breadth-first search from the centre. "forest" holds
+        one breadth-first tree a region, so its size is the square of their number.
     labels : {"full", "paper", "position_free"}, default="full"
-        The node labels. ``"position_free"`` has size, shape, colour and texture, which a flip or a
-        quarter turn leaves unchanged. ``"paper"`` adds the barycentre, the bounding box, moments
-        and the texture's direction. ``"full"`` adds waves of the barycentre's coordinates and
-        gradient histograms around it. For anything but photographs, each set also has mixtures of
-        every channel's mean and spread.
+        The node labels. Each set includes the one before it in this list:
+
+        - "position_free" (12 labels): area, perimeter, compactness, principal axes, mean colour
+          and its spread, texture strength and coherence. A flip or a quarter turn changes none.
+        - "paper" (23): the barycentre, the bounding box, second moments, the texture's direction.
+        - "full" (167): sines and cosines of the barycentre, and 8 gradient orientations in 17
+          cells around it, which widen with the region.
+
+        For anything but photographs, each set also has 32 to 128 orthogonal mixtures of every
+        channel's mean and spread.
     size : int, default=128
         Images are resized to about ``size ** 2`` pixels, keeping their proportions.
     color_space : {"lab", "luv", "ycrcb", "rgb"}, default="lab"
         The space of all colour distances and labels, in OpenCV's 8-bit scaling.
     n_clusters : int or (int, int), default=(6, 16)
-        K, or its values for a flat and for a strongly textured image.
+        K, or its values for a flat and for a strongly textured image. It rises with the mean
+        lightness step between adjacent pixels.
     min_region_size : int, default=32
         Regions with fewer pixels, after resizing, join their most similar neighbour.
     max_group_size : int, default=7
@@ -106,11 +107,19 @@ class MRTBuilder(RaggedTransformer):
     node_label_names_ : list of str
         The columns of each graph's ``node_labels``.
     edge_label_names_ : list of str
-        The columns of each graph's ``edge_labels``.
+        The columns of each graph's ``edge_labels``: the colour distance, the barycentre distance
+        and the area ratio of child and parent. Like the graph's shape, they never change with a
+        flip or a quarter turn.
     reader_ : ImageReader
         The number of channels and the intensity scale seen in ``fit``.
     n_features_in_ : int
         The width of the rows seen in ``fit``, if it got a 2-D array.
+
+    See Also
+    --------
+    Graph : The result for one image.
+    RecursiveNNClassifier : The next step.
+    make_tree_pipeline : Both steps, also with the paper's settings.
 
     References
     ----------
@@ -127,11 +136,11 @@ class MRTBuilder(RaggedTransformer):
     ([[2, 0], [2, 1]], (128, 128))
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+    _parameter_constraints: ClassVar[Constraints] = {
         "structure": [StrOptions({"tree", "dag", "forest"})],
         "labels": [StrOptions(set(NODE_LABELS))],
         "size": [integer_from(4, 2048)],
-        "color_space": [StrOptions({"rgb", *_CONVERSIONS})],
+        "color_space": [StrOptions({"rgb", *CONVERSIONS})],
         "n_clusters": [integer_from(1, 256), tuple, list],
         "min_region_size": [integer_from(1)],
         "max_group_size": [integer_from(2)],
@@ -186,7 +195,7 @@ class MRTBuilder(RaggedTransformer):
         self.verbose = verbose
 
     @all_or_nothing
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Images, y: ArrayLike | None = None) -> Self:
         """Learn the channels and the intensity scale of the images ``X``."""
         self._validate_params()
         _cluster_range(self.n_clusters)
@@ -200,17 +209,28 @@ class MRTBuilder(RaggedTransformer):
         self.edge_label_names_ = list(EDGE_LABELS)
         return self
 
-    def transform(self, X: Any) -> Ragged[Graph]:
+    def transform(self, X: Images) -> Ragged[Graph]:
         """Return one `Graph` an image; ``np.asarray`` of the result holds the roots' labels."""
         check_is_fitted(self)
         images = check_images(self, X, reset=False, image_shape=self.image_shape)
-        settings = self.get_params(deep=False) | {"reader": self.reader_}
-        for name in ("image_shape", *READING_CONSTRAINTS):
-            del settings[name]
-        execution = {name: settings.pop(name) for name in EXECUTION_CONSTRAINTS}
-        return map_records(partial(_build, **settings), images, Graph, label="Trees", **execution)
+        recipe = GraphRecipe(
+            reader=self.reader_,
+            segmenter=self.segmenter,
+            structure=self.structure,
+            labels=self.labels,
+            size=self.size,
+            color_space=self.color_space,
+            n_clusters=_cluster_range(self.n_clusters),
+            min_region_size=self.min_region_size,
+            max_group_size=self.max_group_size,
+            homogeneity=self.homogeneity if callable(self.homogeneity) else inverse_variance,
+            repeat_unmerged=self.repeat_unmerged,
+            max_regions=self.max_regions,
+        )
+        build = partial(GraphRecipe.build, recipe)
+        return map_records(build, images, Graph, **execution(self, "Trees"))
 
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
         """Return the names of the node labels, the columns of ``np.asarray(graphs)``."""
         check_is_fitted(self)
         return np.array(self.node_label_names_, dtype=object)
@@ -221,89 +241,9 @@ class MRTBuilder(RaggedTransformer):
         return tags
 
 
-def _cluster_range(n_clusters: Any) -> tuple[int, int]:
+def _cluster_range(n_clusters: int | tuple[int, int]) -> tuple[int, int]:
     bounds = n_clusters if isinstance(n_clusters, tuple | list) else [n_clusters] * 2
     whole = len(bounds) == 2 and all(isinstance(bound, Integral) for bound in bounds)
     if not whole or not 1 <= bounds[0] <= bounds[1] <= 256:
         raise ValueError(f"n_clusters must be a rising pair from 1 to 256; got {n_clusters!r}.")
     return int(bounds[0]), int(bounds[1])
-
-
-def _build(
-    item: Item,
-    *,
-    reader: ImageReader,
-    segmenter: Segmenter | None,
-    structure: str,
-    labels: str,
-    size: int,
-    color_space: str,
-    n_clusters: int | tuple[int, int],
-    min_region_size: int,
-    max_group_size: int,
-    homogeneity: str | Homogeneity,
-    repeat_unmerged: bool,
-    max_regions: int | None,
-) -> Graph:
-    source, mask = split_item(item)
-    channels, upright, shape = image = reader.read(source, size)
-    own = None
-    if mask is not None:
-        own = read_label_map(mask, shape, upright.shape)
-    elif segmenter is not None:
-        own = run_segmenter(segmenter, image)
-    # All eight flips and turns of an image are segmented in one pose, so even ties fall alike.
-    turns, step = min(_POSES, key=lambda pose: _pose_key(upright, *pose))
-    posed = np.ascontiguousarray(np.rot90(upright, turns)[::step])
-    colors = _convert(posed, color_space)
-    k = count_clusters(colors, *_cluster_range(n_clusters))
-    own = None if own is None else np.rot90(own, turns)[::step]
-    if own is None or (mask is not None and own.max() <= 1):
-        leaves = find_leaves(colors, cluster_colors(colors, k), min_region_size, inside=own)
-    else:
-        leaves = find_leaves(colors, own, min_region_size)
-    score = homogeneity if callable(homogeneity) else inverse_variance
-    stop = max_group_size if structure == "tree" else max_regions or max(k, 2)
-    rounds = grow(colors, leaves, max_group_size, score, stop)
-
-    if structure == "tree":
-        parents, levels = number_nodes(rounds, int(leaves.max()) + 1, repeat_unmerged)
-        regions = np.arange(len(parents) + 1)
-        edges = np.column_stack([parents, regions[:-1]])
-    else:
-        leaves = reduce(lambda regions, groups: groups[regions], rounds, leaves)
-        count = int(leaves.max()) + 1
-        parents, levels = np.full(count, count), np.arange(count)[None]
-        pairs, _ = touching_pairs(leaves)
-        if structure == "dag":
-            centre = leaves[len(leaves) // 2, leaves.shape[1] // 2]
-            regions, edges = np.arange(count), as_dag(pairs, count, centre)
-        else:
-            regions, edges = np.arange(count**2) % count, as_forest(pairs, count)
-
-    leaf_map = np.ascontiguousarray(np.rot90(leaves[::step], -turns))
-    rgb, leaves = (posed, leaves) if labels == "position_free" else (upright, leaf_map)
-    grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
-    measures = measure_regions(_convert(rgb, color_space), grey, leaves, parents)
-    node_labels = label_nodes(measures, grey, labels)
-    if not reader.reads_photographs:
-        node_labels = np.hstack([node_labels, label_channels(channels, leaf_map, parents)])
-    return Graph(
-        node_labels=node_labels[regions],
-        edges=edges.astype(np.int32),
-        edge_labels=label_edges(measures, regions[edges], leaves.shape),
-        is_forest=np.array(structure == "forest"),
-        leaf_map=leaf_map.astype(np.min_scalar_type(levels.shape[1])),
-        level_nodes=levels.astype(np.int32),
-        node_regions=regions.astype(np.int32),
-        image_shape=np.array(shape),
-    )
-
-
-def _pose_key(image: np.ndarray, turns: int, step: int) -> tuple[int, bytes]:
-    posed = np.rot90(image.view("V3")[:, :, 0], turns)[::step]
-    return len(posed), posed.tobytes()
-
-
-def _convert(rgb: np.ndarray, color_space: str) -> np.ndarray:
-    return rgb if color_space == "rgb" else cv2.cvtColor(rgb, _CONVERSIONS[color_space])

@@ -2,14 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 
+from sksegrec.core.inputs import Records, check_records
 from sksegrec.core.masks import resize_labels
-from sksegrec.core.ragged import Record
+from sksegrec.core.ragged import Ragged, Record
+
+if TYPE_CHECKING:
+    from networkx import DiGraph
+
+#: The ``X`` of an estimator that takes graphs.
+Graphs: TypeAlias = "Records | Sequence[DiGraph]"
 
 _no_table = partial(np.zeros, (0, 0), np.uint8)
 _no_vector = partial(np.zeros, 0, np.uint8)
@@ -42,6 +52,12 @@ class Graph(Record):
     image_shape : ndarray of shape (2,)
         The original image's height and width.
 
+    See Also
+    --------
+    MRTBuilder : Makes one for each image.
+    RecursiveNNClassifier : Classifies them.
+    sksegrec.plot.TreeDisplay : Draws an image's tree.
+
     Examples
     --------
     >>> from sksegrec import Graph
@@ -63,11 +79,17 @@ class Graph(Record):
 
     @classmethod
     def from_edges(
-        cls, edges: Any, node_labels: Any, edge_labels: Any = None, *, forest: bool = False
+        cls,
+        edges: ArrayLike,
+        node_labels: ArrayLike,
+        edge_labels: ArrayLike | None = None,
+        *,
+        forest: bool = False,
     ) -> Graph:
         """Make a graph from (parent, child) pairs of row numbers in ``node_labels``.
 
         ``edge_labels`` has one row an edge. Several roots are allowed only with ``forest=True``.
+        Children have no order: put a child's position in its edge label if it matters.
         """
         pairs = _node_numbers(edges)
         if pairs.size and pairs.shape[1:] != (2,):
@@ -79,26 +101,32 @@ class Graph(Record):
 
     @classmethod
     def from_parents(
-        cls, parents: Any, node_labels: Any, edge_labels: Any = None, *, forest: bool = False
+        cls,
+        parents: ArrayLike,
+        node_labels: ArrayLike,
+        edge_labels: ArrayLike | None = None,
+        *,
+        forest: bool = False,
     ) -> Graph:
         """Make a tree from each node's parent; a root's parent is -1 or the root itself.
 
         ``edge_labels`` has one row a node, for the edge from its parent (a root's is ignored), or
         one row a non-root node.
         """
-        parents = _node_numbers(parents)
+        parents, node_labels = _node_numbers(parents), _rows(node_labels, "node_labels")
         if parents.shape != (len(node_labels),):
             raise ValueError(f"Expected {len(node_labels)} parents; got shape {parents.shape}.")
         children = np.flatnonzero((parents != -1) & (parents != np.arange(len(parents))))
-        if edge_labels is not None and len(edge_labels) == len(parents):
-            edge_labels = np.asarray(edge_labels)[children]
+        if edge_labels is not None:
+            links = _rows(edge_labels, "edge_labels")
+            edge_labels = links[children] if len(links) == len(parents) else links
         edges = np.column_stack([parents[children], children])
         return cls.from_edges(edges, node_labels, edge_labels, forest=forest)
 
     @classmethod
     def from_networkx(
         cls,
-        graph: Any,
+        graph: DiGraph,
         node_label: str = "label",
         edge_label: str = "label",
         *,
@@ -144,7 +172,7 @@ class Graph(Record):
         leaves = self._leaves(original_size)
         return self.level_nodes[level].astype(np.intp)[leaves]
 
-    def paint(self, node_values: Any, *, original_size: bool = False) -> np.ndarray:
+    def paint(self, node_values: ArrayLike, *, original_size: bool = False) -> np.ndarray:
         """Spread each node's value evenly over its pixels, and add up what overlaps."""
         leaves = self._leaves(original_size)
         leaf_areas = np.bincount(leaves.ravel(), minlength=self.level_nodes.shape[1])
@@ -162,14 +190,39 @@ class Graph(Record):
         return resize_labels(self.leaf_map, shape) if original_size else self.leaf_map
 
 
-def _node_numbers(values: Any) -> np.ndarray:
+def check_graphs(estimator: BaseEstimator, X: Graphs, *, reset: bool) -> Ragged[Graph]:
+    """Return graphs from records, networkx graphs, or a table whose rows are one-node graphs."""
+    if isinstance(X, Graph) or _is_networkx(X):
+        raise TypeError("Expected a list of graphs, but got a single one. Pass [graph].")
+    listed = isinstance(X, list | tuple) or getattr(X, "dtype", None) == np.dtype(object)
+    if listed and any(isinstance(item, Graph) or _is_networkx(item) for item in X):
+        X = [_as_graph(index, item) for index, item in enumerate(X)]
+    return check_records(estimator, X, Graph, lambda row: Graph.from_edges([], [row]), reset=reset)
+
+
+def _is_networkx(item: object) -> bool:
+    return hasattr(item, "is_directed")
+
+
+def _as_graph(index: int, item: object) -> Graph:
+    if isinstance(item, Graph):
+        return item
+    if not _is_networkx(item):
+        raise TypeError(f"Graph {index} is a {type(item).__name__}, not a graph.")
+    try:
+        return Graph.from_networkx(item)
+    except ValueError as error:
+        raise ValueError(f"Graph {index}: {error}") from error
+
+
+def _node_numbers(values: ArrayLike) -> np.ndarray:
     numbers = np.asarray(values)
     if numbers.dtype.kind not in "iuf" or (numbers != numbers.astype(np.int32)).any():
         raise ValueError("Nodes must be given by their row numbers in node_labels.")
     return numbers.astype(np.int32)
 
 
-def _rows(labels: Any, name: str) -> np.ndarray:
+def _rows(labels: ArrayLike, name: str) -> np.ndarray:
     try:
         rows = np.array(labels, dtype=np.float64)
     except ValueError as error:

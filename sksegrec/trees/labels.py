@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from sksegrec.core.jit import compiled
-from sksegrec.trees.growing import touching_pairs
+from sksegrec.trees.growing import sum_up_tree, touching_pairs
 from sksegrec.trees.surroundings import SURROUNDINGS, describe_surroundings
 
 EDGE_LABELS = ("color_distance", "barycenter_distance", "area_ratio")
@@ -44,6 +44,7 @@ def measure_regions(
     unit = np.sqrt(leaves.size)
     dx, dy = (cv2.Sobel(grey, cv2.CV_32F, *axis, scale=1 / 2040) for axis in ((1, 0), (0, 1)))
     sums, boxes = _sum_pixels(colors, dx, dy, leaves, parents)
+    sum_up_tree(sums, parents)
     area = sums[:, 0]
     x, y, xx, yy, xy, *color, squares, dxx, dyy, dxy = (sums[:, 1:] / area[:, None]).T
     # A pixel is a unit square, whose own second moment is 1/12.
@@ -103,7 +104,7 @@ def label_edges(
 def _sum_pixels(
     colors: np.ndarray, dx: np.ndarray, dy: np.ndarray, leaves: np.ndarray, parents: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return each node's sums of the terms below, and its least x, y, -x and -y."""
+    """Return each leaf's sums of the terms below, and each node's least x, y, -x and -y."""
     sums = np.zeros((len(parents) + 1, 13))
     boxes = np.full((len(parents) + 1, 4), np.inf)
     for row in range(leaves.shape[0]):
@@ -120,8 +121,6 @@ def _sum_pixels(
             for i in range(4):
                 boxes[leaf, i] = min(boxes[leaf, i], sides[i])
     for child in range(len(parents)):
-        for i in range(13):
-            sums[parents[child], i] += sums[child, i]
         for i in range(4):
             boxes[parents[child], i] = min(boxes[parents[child], i], boxes[child, i])
     return sums, boxes

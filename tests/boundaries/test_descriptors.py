@@ -4,13 +4,8 @@ import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter, map_coordinates
 
-from sksegrec.boundaries.descriptors import (
-    Sites,
-    describe,
-    n_rotations,
-    posed_columns,
-    tilt_matrix,
-)
+from sksegrec.boundaries.descriptors import Sites, describe
+from sksegrec.boundaries.poses import n_rotations, posed_columns, tilt_matrix
 from sksegrec.boundaries.shape_context import shape_contexts
 from sksegrec.image.feature_maps import fine_orientations, stroke_orientations
 from sksegrec.image.prior import emphasis_map, minimum_barrier

@@ -6,11 +6,17 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import make_pipeline
 
-from sksegrec import AlignmentKernel, BoundaryStringExtractor, KernelGMMForeground, load_model
+from sksegrec import (
+    AlignmentKernel,
+    BoundaryStringExtractor,
+    KernelGMMForeground,
+    StringAlignment,
+    load_model,
+)
 from sksegrec.core import parallel
 from sksegrec.datasets import make_objects
 from sksegrec.masking.priors import MaskPrior
-from sksegrec.recognition import foreground, prototypes
+from sksegrec.recognition import foreground, labelling
 from sksegrec.recognition.judges import kept_strings
 from sksegrec.recognition.masks import object_mask
 from tests.persistence.write_fixtures import FIXTURES
@@ -89,7 +95,7 @@ def test_every_offered_parameter_of_the_alignment_acts(bags, scenes):
         "n_components": 9, "threshold": 0.6, "position_weight": 0.6, "focus": 0, "gap": 0.3,
         "stride": 5, "rotate": True, "mirror": True,
     }  # fmt: skip
-    model = KernelGMMForeground(alignment=AlignmentKernel(stride=9))
+    model = KernelGMMForeground(alignment=StringAlignment(stride=9))
     offered = {name for name in model.get_params() if name.startswith("alignment__")}
     assert offered == {f"alignment__{name}" for name in [*changes, "similarity"]}
 
@@ -100,13 +106,29 @@ def test_every_offered_parameter_of_the_alignment_acts(bags, scenes):
     plain = result()
     for name, value in changes.items():
         assert not np.allclose(result(**{f"alignment__{name}": value}), plain), name
+    np.testing.assert_array_equal(result(alignment=AlignmentKernel(stride=9)), plain)
+    model.set_params(alignment=AlignmentKernel())
     with pytest.raises(ValueError, match="Invalid parameter 'alignment__n_centres'"):
         model.set_params(alignment__n_centres=8)
 
 
+def test_the_alignment_is_cloned_and_fitted(bags):
+    fitted = []
+
+    class Recording(StringAlignment):
+        def fit(self, X, y=None):
+            fitted.append(self)
+            return super().fit(X)
+
+    alignment = Recording(stride=9)
+    model = KernelGMMForeground(alignment=alignment).fit(bags[:4], [0, 1] * 2)
+    assert model.judge_.prototypes.encoder is fitted[0].references_.encoder
+    assert not hasattr(alignment, "references_")
+
+
 def test_large_classes_are_split_into_bounded_mixtures():
     codes, counts = np.repeat([0, 1, 2], 300), np.full(900, 20)
-    groups = prototypes._draw_groups(codes, counts, 0, 2, 0)
+    groups = labelling._draw_groups(codes, counts, 0, 2, 0)
     assert max(counts[group].sum() for group in groups) <= 2020
     assert all(set(codes[group]) == {0, 1, 2} for group in groups)
     assert sorted(np.concatenate(groups)) == list(range(900))

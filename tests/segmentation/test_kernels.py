@@ -10,7 +10,7 @@ from sklearn.metrics import adjusted_rand_score
 from sksegrec.segmentation.consensus import (
     boundary_probability,
     disagreements,
-    prototype_and_stability,
+    medoid_and_stability,
 )
 from sksegrec.segmentation.mixture import fit_mixtures, label_sites
 
@@ -55,9 +55,9 @@ def test_disagreement_is_that_of_the_best_permutation(seed, n_modes):
 def test_stability_is_one_for_renamed_copies_and_near_zero_for_noise():
     noise = np.random.default_rng(0).integers(3, size=(6, 2000), dtype=np.uint8)
     copies = np.array([noise[0], (noise[0] + 1) % 3, (noise[0] + 2) % 3])
-    assert prototype_and_stability(copies, 3)[1] == 1
-    assert prototype_and_stability(noise, 3)[1] < 0.06
-    assert prototype_and_stability(np.vstack([noise[1:2], copies]), 3)[0] != 0
+    assert medoid_and_stability(copies, 3)[1] == 1
+    assert medoid_and_stability(noise, 3)[1] < 0.06
+    assert medoid_and_stability(np.vstack([noise[1:2], copies]), 3)[0] != 0
 
 
 def two_clusters():

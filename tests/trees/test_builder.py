@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from skimage import data, measure
 
 from sksegrec import MRTBuilder
-from sksegrec.trees import builder
+from sksegrec.trees import recipe
 
 PHOTO = data.astronaut()[:384:3, ::3]
 
@@ -189,9 +189,9 @@ def test_bad_cluster_counts(n_clusters):
 
 
 def test_memory_builds_each_image_once(tmp_path, monkeypatch):
-    calls, find_leaves = [], builder.find_leaves
+    calls, find_leaves = [], recipe.find_leaves
     monkeypatch.setattr(
-        builder, "find_leaves", lambda *a, **k: calls.append(1) or find_leaves(*a, **k)
+        recipe, "find_leaves", lambda *a, **k: calls.append(1) or find_leaves(*a, **k)
     )
     first = MRTBuilder(memory=tmp_path).fit_transform([PHOTO, dots()])
     again = MRTBuilder(memory=tmp_path, n_jobs=2).fit_transform([dots(), noise(), PHOTO])

@@ -1,0 +1,2 @@
+from .bag import StringBag as StringBag
+from .extractor import BoundaryStringExtractor as BoundaryStringExtractor

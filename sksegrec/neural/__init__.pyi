@@ -1,0 +1,2 @@
+from .classifier import RecursiveNNClassifier as RecursiveNNClassifier
+from .pretrained import DinoV2Features as DinoV2Features

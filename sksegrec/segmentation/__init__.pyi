@@ -1,0 +1,2 @@
+from .ensemble import SegmentationEnsemble as SegmentationEnsemble
+from .record import Segmentations as Segmentations

@@ -1,0 +1,2 @@
+from .builder import MRTBuilder as MRTBuilder
+from .graph import Graph as Graph
