@@ -6,6 +6,7 @@ learning are computed once.
 
 import argparse
 from dataclasses import replace
+from functools import lru_cache
 from itertools import product
 
 import numpy as np
@@ -49,23 +50,43 @@ def predict(bags, labels, train, test, **options):
     return model.fit(bags[train], labels[train]).predict(bags[test])
 
 
-def compare(paths, labels, n_splits, sizes):
+def pipeline_method(paths, labels):
     bags = make_boundary_pipeline()[:2].fit_transform(paths)
-    hogs, sifts = peers.hog_features(paths), peers.on_all_cores(peers.dense_sift, paths)
+    return lambda pool, train, test: predict(bags, labels, train, test)
+
+
+def fisher_method(paths, labels):
+    sifts = peers.on_all_cores(peers.dense_sift, paths)
+
+    # The vocabulary always sees 25 images a class, which favours this peer at smaller sizes.
+    @lru_cache(1)
+    def encoded(pool):
+        return peers.FisherEncoder().fit([sifts[i] for i in pool]).transform(sifts)
+
+    def method(pool, train, test):
+        fishers = encoded(tuple(pool))
+        return peers.ridge_predict(fishers[train], labels[train], fishers[test])
+
+    return method
+
+
+def hog_method(paths, labels):
+    hogs = peers.hog_features(paths)
+    return lambda pool, train, test: peers.hog_predict(hogs[train], labels[train], hogs[test])
+
+
+METHODS = {"sksegrec": pipeline_method, "Fisher": fisher_method, "HOG": hog_method}
+
+
+def compare(paths, labels, n_splits, sizes, names):
     scores = Scores()
-    for seed in range(n_splits):
-        pool, test = split(labels, seed)
-        # The peer's vocabulary always sees 25 images a class, which favours it at smaller sizes.
-        fishers = peers.FisherEncoder().fit([sifts[i] for i in pool]).transform(sifts)
-        for size in sizes:
-            train = split(labels, seed, size)[0]
-            predictions = {
-                "sksegrec": predict(bags, labels, train, test),
-                "Fisher": peers.ridge_predict(fishers[train], labels[train], fishers[test]),
-                "HOG": peers.hog_predict(hogs[train], labels[train], hogs[test]),
-            }
-            for method, predicted in predictions.items():
-                scores.add_accuracy(f"{size:2d} a class, {method}", labels[test], predicted)
+    for name in names:
+        method = METHODS[name](paths, labels)
+        for seed, size in product(range(n_splits), sizes):
+            (pool, test), train = split(labels, seed), split(labels, seed, size)[0]
+            scores.add_accuracy(
+                f"{size:2d} a class, {name}", labels[test], method(pool, train, test)
+            )
     scores.report()
 
 
@@ -99,10 +120,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("experiment", choices=[*SETS, "ablation"])
     parser.add_argument("--splits", type=int, default=5)
+    parser.add_argument("--sizes", type=int, nargs="+", default=[1, 5, 10, 25])
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
     arguments = parser.parse_args()
     if arguments.experiment == "ablation":
         ablate(*caltech101(), arguments.splits)
-    elif arguments.experiment == "twenty":
-        compare(*caltech101(), arguments.splits, (1, 5, 10, 25))
     else:
-        compare(*SETS[arguments.experiment](), arguments.splits, (5, 25))
+        compare(*SETS[arguments.experiment](), arguments.splits, arguments.sizes, arguments.methods)

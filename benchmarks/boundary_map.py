@@ -39,7 +39,9 @@ def match_counts(found, drawings):
 
 
 def f_measure(maps, truths):
-    correct, found, recalled, drawn = np.sum(list(map(match_counts, maps, truths)), axis=0)
+    correct, found, recalled, drawn = np.sum(
+        list(map(match_counts, maps, truths, strict=True)), axis=0
+    )
     precision, recall = correct / found, recalled / drawn
     return 2 * precision * recall / (precision + recall)
 

@@ -1,4 +1,4 @@
-"""Time every public call on few and many images, small and large, cold and warm.
+"""Time public calls on few and many images, small and large, and print a Markdown table.
 
 ``cold`` is the first call in a new process that has imported the package, and ``first`` also has
 no compiled kernels. A command always starts a new process, imports included. With 12-megapixel
@@ -8,6 +8,7 @@ files, only the calls that can see the image's size are timed.
 import argparse
 import os
 import re
+import sys
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
@@ -16,12 +17,15 @@ from unittest.mock import patch
 import cv2
 import numpy as np
 
-from benchmarks.corner_cases import CASES
+from benchmarks.corner_cases import CASES, EVERYDAY, MAKERS
 from benchmarks.measuring import in_fresh_process, timed
 from benchmarks.protocols import TWENTY_CLASSES, caltech101
 
 N_NEW = 100
-SEES_SIZE = re.compile(r"^load_image$|Ensemble|MRT|mask|boundary |tree |^explain|Display|sksegrec ")
+SEES_SIZE = re.compile(
+    r"^load_image$|^Image|Ensemble|MRT|mask|copies|boundary |tree |^explain|Display"
+    r"|sksegrec (?!--help|.*--paint)"
+)
 
 
 @cache
@@ -54,48 +58,70 @@ class Values(dict):
     def __missing__(self, name):
         if name.startswith("new_"):
             return self[name.removeprefix("new_")][:N_NEW]
-        self.time(next(key for key, case in CASES.items() if case.result == name))
+        self.time(MAKERS[name])
         return self[name]
 
-    def arguments(self, name):
-        return [self[argument] for argument in CASES[name].arguments]
+    def arguments(self, case):
+        return [self[name] for name in case.arguments]
 
-    def time(self, name):
-        result, seconds = timed(CASES[name].function, *self.arguments(name))
-        if CASES[name].result:
-            self[CASES[name].result] = result
+    def time(self, case):
+        result, seconds = timed(case.function, *self.arguments(case))
+        self.update({name: result for name, maker in MAKERS.items() if maker is case})
         return seconds
 
 
-def run_case(name, arguments):
-    CASES[name].function(*arguments)
+def run_case(title, arguments):
+    CASES[title].function(*arguments)
 
 
-def seconds_in(state, name, values):
+def seconds_in(state, title, values):
+    case = CASES[title]
     if state == "warm":
-        return min(values.time(name) for _ in range(2 if len(values["paths"]) <= N_NEW else 1))
-    arguments = values.arguments(name)
+        is_quick = len(values["paths"]) <= N_NEW and not title.startswith("sksegrec ")
+        return min(values.time(case) for _ in range(2 if is_quick else 1))
+    arguments = values.arguments(case)
     empty_cache = {"NUMBA_CACHE_DIR": mkdtemp(dir=values["work"])}
     with patch.dict(os.environ, empty_cache if state == "first" else {}):
-        return in_fresh_process(run_case, name, arguments)[1]
+        return in_fresh_process(run_case, title, arguments)[1]
+
+
+def time_column(titles, count, size, states):
+    """Return each call's cell for one set of images, and report each as it comes."""
+    cells = dict.fromkeys(titles, "")
+    with TemporaryDirectory() as work:
+        values = Values(Path(work), count, size == "12MP")
+        for title in titles:
+            if size == "small" or SEES_SIZE.search(title):
+                times = [seconds_in(state, title, values) for state in states]
+                cells[title] = " / ".join(f"{t:.2f}" if t < 1 else f"{t:.1f}" for t in times)
+                print(f"{count} {size}, {title}: {cells[title]}", file=sys.stderr)
+    return cells
+
+
+def print_row(*cells):
+    print(f"| {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", default="", help="a pattern that the call's name must match")
-    parser.add_argument("--counts", type=int, nargs="+", default=[10, 1000])
-    parser.add_argument("--sizes", nargs="+", choices=["small", "12MP"], default=["small", "12MP"])
     parser.add_argument(
-        "--states", nargs="+", choices=["warm", "cold", "first"], default=["warm", "cold"]
+        "--only",
+        metavar="PATTERN",
+        help="the calls to time; '.' is all (default: those that most users wait for)",
     )
+    parser.add_argument("--counts", type=int, nargs="+", default=[10, 500])
+    parser.add_argument("--sizes", nargs="+", choices=["small", "12MP"], default=["small"])
+    parser.add_argument("--states", nargs="+", choices=["warm", "cold", "first"], default=["warm"])
     options = parser.parse_args()
     os.environ["MPLBACKEND"] = "agg"
-    for count in options.counts:
-        for size in options.sizes:
-            print(f"{f'{count} images, {size}':48}", *(f"{s:>8}" for s in options.states))
-            with TemporaryDirectory() as work:
-                values = Values(Path(work), count, size == "12MP")
-                for name in filter(re.compile(options.only).search, CASES):
-                    if size == "small" or SEES_SIZE.search(name):
-                        times = [seconds_in(state, name, values) for state in options.states]
-                        print(f"  {name:46}", *(f"{t:8.3f}" for t in times), flush=True)
+    os.environ["PYTHONDONTWRITEBYTECODE"] = ""  # An installed package has its bytecode.
+    titles = [t for t in CASES if re.search(options.only, t)] if options.only else EVERYDAY
+    columns = {
+        f"{count:,} {size} images": time_column(titles, count, size, options.states)
+        for count in options.counts
+        for size in options.sizes
+    }
+    print_row(f"Seconds, {' / '.join(options.states)}", *columns)
+    print_row(*["---"] * (1 + len(columns)))
+    for title in titles:
+        print_row(f"`{title}`", *(cells[title] for cells in columns.values()))

@@ -58,20 +58,29 @@ def cosine_alignment(paths):
         print(f"  {name} DTW {cells / best_time(peer, 1) / 1e9:.4f} G cells/s")
 
 
-@numba.njit
+@numba.njit(fastmath=True, error_model="numpy")
+def plain_point_score(a, b):
+    """Equation 1, given patches that are already standardised."""
+    chi = texture = grey = np.float32(0)
+    for k in range(60):
+        chi += (a[k] - b[k]) ** 2 / (a[k] + b[k] + np.float32(1e-12))
+        texture += a[60 + k] * b[60 + k]
+        grey += a[120 + k] * b[120 + k]
+    return 0.5 - (chi / 2 + 2 - abs(texture) - abs(grey)) / 3
+
+
+@numba.njit(fastmath=True)
 def plain_paper_alignment(first, second, first_laps, second_laps):
-    """Equations 1 and 2 as a double loop, given patches that are already standardised."""
+    """Equation 2 as a double loop. Each pair of points is scored once, for all laps."""
+    scores = np.empty((len(first), len(second)), np.float32)
+    for i in range(len(first)):
+        for j in range(len(second)):
+            scores[i, j] = plain_point_score(first[i], second[j])
     values = np.zeros((len(first) * first_laps + 1, len(second) * second_laps + 1), np.float32)
     for i in range(len(values) - 1):
+        row = scores[i % len(first)]
         for j in range(values.shape[1] - 1):
-            a, b = first[i % len(first)], second[j % len(second)]
-            chi, texture, grey = 0.0, 0.0, 0.0
-            for k in range(60):
-                if a[k] + b[k] > 0:
-                    chi += (a[k] - b[k]) ** 2 / (a[k] + b[k])
-                texture += a[60 + k] * b[60 + k]
-                grey += a[120 + k] * b[120 + k]
-            score = 0.5 - (chi / 2 + 2 - abs(texture) - abs(grey)) / 3
+            score = row[j if j < len(row) else j - len(row)]
             skip = max(values[i, j + 1], values[i + 1, j]) - 0.1
             values[i + 1, j + 1] = max(0, values[i, j] + score, skip)
     return values.max()

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 from joblib import Parallel, delayed
 from PIL import Image
+from scipy.linalg import cho_factor, cho_solve
 from skimage.feature import hog
 from sklearn.decomposition import PCA
 from sklearn.kernel_ridge import KernelRidge
@@ -15,8 +16,14 @@ from threadpoolctl import threadpool_limits
 
 
 def on_all_cores(function, items):
-    with threadpool_limits(1):
-        return Parallel(-1, prefer="threads")(delayed(function)(item) for item in items)
+    """One item a core. BLAS and OpenCV get one thread each, so that no core is shared."""
+    opencv_threads = cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    try:
+        with threadpool_limits(1):
+            return Parallel(-1, prefer="threads")(delayed(function)(item) for item in items)
+    finally:
+        cv2.setNumThreads(opencv_threads)
 
 
 def grey(source):
@@ -24,20 +31,24 @@ def grey(source):
     return image.convert("L")
 
 
-def hog_features(images):
+def hog_of(source):
     """HOG at 128x128, with 16-pixel cells and 2x2 blocks."""
+    pixels = np.asarray(grey(source).resize((128, 128), Image.Resampling.BILINEAR))
+    return hog(pixels, pixels_per_cell=(16, 16), cells_per_block=(2, 2))
 
-    def describe(source):
-        pixels = np.asarray(grey(source).resize((128, 128), Image.Resampling.BILINEAR))
-        return hog(pixels, pixels_per_cell=(16, 16), cells_per_block=(2, 2))
 
-    return np.array(on_all_cores(describe, images))
+def hog_features(images):
+    return np.array(on_all_cores(hog_of, images))
+
+
+def _ridge_settings(squared_distances):
+    gammas = np.array([0.5, 1, 2, 4]) / squared_distances.mean()
+    return ParameterGrid({"gamma": gammas.tolist(), "alpha": [0.001, 0.03, 0.3]})
 
 
 def hog_predict(train_features, labels, test_features):
     """RBF kernel ridge on class indicators; leave-one-out picks the bandwidth and the penalty."""
     classes, codes = np.unique(labels, return_inverse=True)
-    scale = 1 / euclidean_distances(train_features, squared=True).mean()
     targets = np.eye(len(classes))[codes] - 1 / len(classes)
 
     def error(setting):
@@ -45,9 +56,32 @@ def hog_predict(train_features, labels, test_features):
         inverse = np.linalg.inv(kernel + setting["alpha"] * np.eye(len(kernel)))
         return np.mean((inverse @ targets / np.diag(inverse)[:, None]) ** 2)
 
-    grid = ParameterGrid({"gamma": scale * np.array([0.5, 1, 2, 4]), "alpha": [0.001, 0.03, 0.3]})
+    grid = _ridge_settings(euclidean_distances(train_features, squared=True))
     ridge = KernelRidge(kernel="rbf", **min(grid, key=error)).fit(train_features, targets)
     return classes[ridge.predict(test_features).argmax(axis=1)]
+
+
+def hog_predict_from_copies(copies, labels, test_features):
+    """The same for features of shape (image, copy, value).
+
+    A copy that is left out would be recognised by the others, so every fifth image is held out
+    with all its copies to pick the settings.
+    """
+    features, n_copies = np.concatenate(copies), copies.shape[1]
+    classes, codes = np.unique(labels.repeat(n_copies), return_inverse=True)
+    targets = np.float32(np.eye(len(classes))[codes] - 1 / len(classes))
+    held = np.arange(len(features)) // n_copies % 5 == 0
+    within = euclidean_distances(features[~held], squared=True)
+    across = euclidean_distances(features[held], features[~held], squared=True)
+
+    def error(setting):
+        kernel = np.exp(-setting["gamma"] * within)
+        kernel[np.diag_indices_from(kernel)] += setting["alpha"]
+        weights = cho_solve(cho_factor(kernel.T, overwrite_a=True), targets[~held])
+        return np.mean((np.exp(-setting["gamma"] * across) @ weights - targets[held]) ** 2)
+
+    ridge = KernelRidge(kernel="rbf", **min(_ridge_settings(within), key=error))
+    return classes[ridge.fit(features, targets).predict(test_features).argmax(axis=1)]
 
 
 def dense_sift(source):

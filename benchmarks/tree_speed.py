@@ -70,7 +70,9 @@ def build():
     with threadpool_limits(1):
         library_hierarchy(images[0], ks[0], leaves[0])
         for name, columns in {"": [images, ks], ", given our leaves": [images, ks, leaves]}.items():
-            peer = seconds(lambda columns=columns: list(map(library_hierarchy, *columns)))
+            peer = seconds(
+                lambda columns=columns: list(map(library_hierarchy, *columns, strict=True))
+            )
             print(
                 f"KMeans + rag_mean_color + merge_hierarchical{name}: "
                 f"{1000 * peer / len(images):.0f} ms ({peer / ours:.0f}x)"
@@ -107,7 +109,7 @@ def time_epochs(preset, paths, targets):
     rng = np.random.default_rng(0)
     start = initial_weights(table.widths, model.n_states, 4, rng)
     w = {name: torch.tensor(value, requires_grad=True) for name, value in start.items()}
-    optimizer = torch.optim.AdamW(w.values())
+    optimizer = torch.optim.AdamW(w.values(), fused=True)  # As in RecursiveNNClassifier.
 
     def epoch(forward):
         for rows in rng.permutation(len(trees)).reshape(-1, model.batch_size):

@@ -24,5 +24,5 @@ model = make_pipeline(
     KernelDiscriminant(kernel="precomputed"),
 ).fit(X_train, y_train)
 
-save_model(model, "boundaries.skops")
-print(f"Accuracy: {load_model('boundaries.skops').score(X_test, y_test):.2f}")
+save_model(model, "boundaries.sksegrec")
+print(f"Accuracy: {load_model('boundaries.sksegrec').score(X_test, y_test):.2f}")

@@ -78,7 +78,7 @@ def test_contracts_on_ragged_images(name, scenes):
     assert pickle.dumps(np.random.get_state()) == numpy_state  # noqa: NPY002
     assert torch.equal(torch.get_rng_state(), torch_state)
     np.testing.assert_allclose(expected.sum(axis=1), 1, rtol=1e-5)
-    assert all(map(np.array_equal, images, copies))
+    assert all(map(np.array_equal, images, copies, strict=True))
 
     serial = clone(model).set_params(
         **{key: 1 for key in model.get_params() if key.endswith("n_jobs")}

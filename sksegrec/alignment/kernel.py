@@ -1,7 +1,7 @@
 """The estimator that turns bags of strings into a kernel."""
 
 from copy import copy
-from typing import ClassVar, Self, TypeVar
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -28,8 +28,6 @@ from sksegrec.core.ragged import Ragged
 from sksegrec.kernel_methods.landmarks import Landmarks, class_codes, project
 from sksegrec.kernel_methods.samples import held
 from sksegrec.kernel_methods.sums import MAX_REFERENCES, KernelSum
-
-Part = TypeVar("Part", bound=Transformer)
 
 
 class AlignmentKernel(ClassNamePrefixFeaturesOutMixin, Transformer):
@@ -240,12 +238,12 @@ class AlignmentKernel(ClassNamePrefixFeaturesOutMixin, Transformer):
             weights = {"alignment": 1 - self.pooling_weight, "pooled": self.pooling_weight}
         return self._running(KernelSum(list(parts.items()), weights=weights, scale=False))
 
-    def _configured(self, part: Part) -> Part:
+    def _configured[Part: Transformer](self, part: Part) -> Part:
         """Give a new part this estimator's parameters, but no cache: the whole is cached."""
         shared = self.get_params() | {"memory": None}
         return part.set_params(**{name: shared[name] for name in part.get_params()})
 
-    def _running(self, part: Part) -> Part:
+    def _running[Part: Transformer](self, part: Part) -> Part:
         """Return a part under the n_jobs, memory and verbose that this estimator has now."""
         return copy(part).set_params(n_jobs=self.n_jobs, memory=self.memory, verbose=self.verbose)
 

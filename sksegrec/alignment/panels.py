@@ -38,7 +38,7 @@ class Strings:
             np.concatenate([part.laps for part in parts]),
         )
 
-    def take(self, strings: np.ndarray) -> "Strings":
+    def take(self, strings: np.ndarray) -> Strings:
         """Return the strings with these indices."""
         rows = run_indices(offsets_of(self.lengths)[strings], self.lengths[strings])
         return Strings(self.vectors[rows], self.lengths[strings], self.laps[strings])

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -17,7 +17,7 @@ from sksegrec.image.rings import PolarGrid, pool, turn_and_sharpen
 from sksegrec.segmentation.features import blur
 
 #: A cue's name, or a function from the (H, W, 3) working image to a dense map.
-Descriptor: TypeAlias = str | Callable[[np.ndarray], ArrayLike]
+type Descriptor = str | Callable[[np.ndarray], ArrayLike]
 
 DEFAULT_CUES = ("gradient", "coarse_gradient", "colour", "stroke")
 PAPER_CUES = ("shape_context", "gabor", "grey")

@@ -1,9 +1,11 @@
 """Divide each cue's share of a margin among the places in an image and the training images."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from sksegrec.core.images import Item
 from sksegrec.cues.base import pixel_centres
 from sksegrec.image.evidence import Account, Places
 from sksegrec.image.picture import View
@@ -15,7 +17,27 @@ _EVERYWHERE = pixel_centres((16, 16))
 
 
 def account_for(
-    model: "ImageClassifier",
+    model: ImageClassifier, item: Item, contrast: np.ndarray | Callable[[np.ndarray], np.ndarray]
+) -> tuple[np.ndarray, Account]:
+    """Return what `ImageClassifier.account` does."""
+    view, outside = model.objectness_.viewing_function()(item), model.outside_cues_
+    features = {
+        name: outside[name].features([item])[0] if name in outside else cue.describe(view)
+        for name, cue in model.cues_.items()
+    }
+    opinions = {name: model.experts_[name].judge(row) for name, row in features.items()}
+    scores, logits, distances = model._weighed([opinions], list(opinions))
+    strangeness = model.novelty_.strangeness(distances, logits)
+    proba = np.exp(model._log_proba(logits, strangeness))[0]
+    weights = np.asarray(contrast(proba) if callable(contrast) else contrast, np.float64)
+    trusted = weights * model.novelty_.trust(strangeness)
+    baseline = float(weights @ model.log_priors_ + trusted @ model.offsets_)
+    shares = dict(zip(features, (scores[0] @ trusted).tolist(), strict=True))
+    return proba, _located(model, view, features, trusted, baseline, shares)
+
+
+def _located(
+    model: ImageClassifier,
     view: View,
     features: dict[str, np.ndarray],
     contrast: np.ndarray,

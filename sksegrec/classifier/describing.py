@@ -15,7 +15,10 @@ from sksegrec.core.cache import cached, fingerprint, item_fingerprint
 from sksegrec.core.images import Item, is_path, split_item
 from sksegrec.cues.base import Cue
 from sksegrec.image.objectness import Objectness
-from sksegrec.image.picture import Picture, View
+from sksegrec.image.picture import Picture
+
+#: Each cue's features, of one image or of several.
+type Features = dict[str, np.ndarray]
 
 
 class Loader:
@@ -42,18 +45,21 @@ class Describer:
             name: memory and fingerprint(self.view, cue.cache_key()) for name, cue in cues.items()
         }
 
-    def __call__(self, item: Item | Picture) -> dict[str, np.ndarray]:
+    def __call__(self, item: Item | Picture, known: Features | None = None) -> Features:
         picture = self.load(item)
         view, digest = cache(partial(self.view, picture)), self.memory and fingerprint(picture)
+
+        def describe(name: str) -> np.ndarray:
+            if known and name in known:
+                return known[name]
+            seen = view()
+            with blaming(name):
+                return self.cues[name].describe(seen)
+
         return {
-            name: cached(self.memory, partial(tuple, (key, digest)), partial(self._one, name, view))
+            name: cached(self.memory, partial(tuple, (key, digest)), partial(describe, name))
             for name, key in self.keys.items()
         }
-
-    def _one(self, name: str, view: Callable[[], View]) -> np.ndarray:
-        seen = view()
-        with blaming(name):
-            return self.cues[name].describe(seen)
 
 
 @contextmanager
@@ -61,7 +67,7 @@ def blaming(name: str, where: str = "") -> Iterator[None]:
     """Name the cue in which an error arises."""
     try:
         yield
-    except (ImportError, MemoryError):
+    except ImportError, MemoryError:
         raise
     except Exception as error:
         reason = f"{type(error).__name__}: {error}"

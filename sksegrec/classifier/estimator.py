@@ -4,18 +4,18 @@ import warnings
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import log_softmax, softmax
-from sklearn.base import ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from sksegrec.classifier.accounting import account_for
-from sksegrec.classifier.describing import Describer, OutsideCue
-from sksegrec.classifier.experts import Expert
+from sksegrec.classifier.describing import Describer, Features, OutsideCue
+from sksegrec.classifier.experts import Expert, Opinion
 from sksegrec.classifier.masks import MaskMaker
 from sksegrec.classifier.named_cues import HasNamedCues, NamedCues
 from sksegrec.classifier.novelty import Novelty
@@ -38,7 +38,7 @@ from sksegrec.core.base import (
     real_from,
 )
 from sksegrec.core.images import Intensity, Item, is_path, split_item
-from sksegrec.core.inputs import check_images
+from sksegrec.core.inputs import Images, check_images
 from sksegrec.core.labels import (
     ClassWeight,
     check_groups,
@@ -58,9 +58,10 @@ MAX_REFERENCES = 10_000
 
 
 class Judgement(NamedTuple):
-    """Images' (n_images, n_cues, n_classes) weighted scores, and their distances under each cue."""
+    """The (n_images, n_cues, n_classes) weighted scores, their logits, and each cue's distances."""
 
     scores: np.ndarray
+    logits: np.ndarray
     distances: np.ndarray
 
 
@@ -156,7 +157,7 @@ class ImageClassifier(ClassifierMixin, HasNamedCues, Transformer):
     ((1, 2), 1.0)
     """
 
-    cues_: dict[str, Any]
+    cues_: dict[str, BaseEstimator]
     _parameter_constraints: ClassVar[Constraints] = {
         "cues": [list, tuple, None],
         "objectness": [Objectness, callable, None],
@@ -212,7 +213,7 @@ class ImageClassifier(ClassifierMixin, HasNamedCues, Transformer):
 
     def fit(
         self,
-        X: Any,
+        X: Images,
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
@@ -235,7 +236,7 @@ class ImageClassifier(ClassifierMixin, HasNamedCues, Transformer):
     @all_or_nothing
     def _fit(
         self,
-        X: Any,
+        X: Images,
         y: ArrayLike,
         sample_weight: ArrayLike | None,
         groups: ArrayLike | None,
@@ -256,16 +257,18 @@ class ImageClassifier(ClassifierMixin, HasNamedCues, Transformer):
             sources, digests = read_all(self, loader, items)
             examples = distinct_examples(digests, codes, weights, given)
             own = {name: cue for name, cue in named if isinstance(cue, Cue)}
-            self.objectness_, self.cues_ = prepare(self, own, loader, sources, examples, kept)
+            prepared = prepare(self, own, loader, sources, examples, kept)
+            self.objectness_, self.cues_, known = prepared
             self.mask_maker_ = MaskMaker.fit(self, sources, examples)
             tables = self._fit_outside_cues(named, items)
             self.cues_ = {name: self.cues_[name] for name in dict(named) | self.cues_}
-            self._fit_experts(partial(self._features, sources, tables, examples), examples)
+            pairs = [(source, known.get(row)) for row, source in enumerate(sources)]
+            self._fit_experts(partial(self._features, pairs, tables, examples), examples)
         if (absent := np.flatnonzero(examples.of_row < 0)).size:
             self.left_out_proba_[absent] = self._proba([items[row] for row in absent])
         return self
 
-    def _fit_outside_cues(self, named: NamedCues, items: list[Item]) -> dict[str, np.ndarray]:
+    def _fit_outside_cues(self, named: NamedCues, items: list[Item]) -> Features:
         self.outside_cues_, tables = {}, {}
         for name, transformer in named:
             if not isinstance(transformer, Cue):
@@ -275,23 +278,24 @@ class ImageClassifier(ClassifierMixin, HasNamedCues, Transformer):
 
     def _features(
         self,
-        sources: list[Item | Picture],
-        tables: dict[str, np.ndarray],
+        pairs: list[tuple[Item | Picture, Features | None]],
+        tables: Features,
         examples: Examples,
         block: np.ndarray,
-    ) -> dict[str, np.ndarray]:
-        rows, describe = examples.rows[block], self._describer(list(self.cues_))
+    ) -> Features:
+        """Describe a block of examples. A pair holds an image, and its features that are known."""
+        rows, describe = examples.rows[block], partial(_starred, self._describer(list(self.cues_)))
         features = {
             name: tables[name][rows] if name in tables else _empty(len(rows), cue)
             for name, cue in self.cues_.items()
         }
-        for index, described in enumerate(self._map(describe, sources, "Describing", rows)):
+        for index, described in enumerate(self._map(describe, pairs, "Describing", rows)):
             for name, row in described.items():
                 features[name][index] = row
         return features
 
     def _fit_experts(
-        self, features_of: Callable[[np.ndarray], dict[str, np.ndarray]], examples: Examples
+        self, features_of: Callable[[np.ndarray], Features], examples: Examples
     ) -> None:
         trained = train_experts(features_of, examples, self.max_references, self.n_jobs)
         slopes, self.offsets_, shares = weigh_cues(
@@ -311,9 +315,13 @@ class ImageClassifier(ClassifierMixin, HasNamedCues, Transformer):
         numbers = np.unique(trained.groups, return_inverse=True)[1]
         self.groups_ = np.where(examples.of_row < 0, -1, numbers[examples.of_row])
 
-    def _map(
-        self, function: Callable[[Any], Any], items: Sequence[object], label: str, rows: Any = None
-    ) -> Iterator[Any]:
+    def _map[T](
+        self,
+        function: Callable[..., T],
+        items: Sequence[object],
+        label: str,
+        rows: np.ndarray | None = None,
+    ) -> Iterator[T]:
         n_jobs, verbose = self.n_jobs, self.verbose
         return map_items(function, items, rows=rows, n_jobs=n_jobs, verbose=verbose, label=label)
 
@@ -324,7 +332,7 @@ class ImageClassifier(ClassifierMixin, HasNamedCues, Transformer):
     def _weighted_cues(self) -> list[str]:
         return [name for name, weight in self.cue_weights_.items() if weight]
 
-    def _items(self, X: Any) -> list[Item]:
+    def _items(self, X: Images) -> list[Item]:
         check_is_fitted(self)
         items = check_images(self, X, reset=False, image_shape=self.image_shape)
         if self.fitted_on_masks_ and any(split_item(item)[1] is None for item in items):
@@ -338,21 +346,20 @@ class ImageClassifier(ClassifierMixin, HasNamedCues, Transformer):
     def _judge(self, items: list[Item], names: list[str]) -> Judgement:
         describe = self._describer(names)
         experts = {name: self.experts_[name] for name in describe.cues}
-        own = list(self._map(partial(_judge, describe, experts), items, "Classifying"))
-        scores = np.empty((len(items), len(names), len(self.classes_)))
-        distances = np.empty((len(items), len(names)))
-        for column, name in enumerate(names):
-            if name in self.outside_cues_:
-                judged = map(self.experts_[name].judge, self.outside_cues_[name].features(items))
-            else:
-                judged = (each[name] for each in own)  # type: ignore[assignment]
-            scores[:, column], distances[:, column] = zip(*judged, strict=True)
-            scores[:, column] *= self.slopes_[name]
-        return Judgement(scores, distances)
+        opinions = list(self._map(partial(_opinions, describe, experts), items, "Classifying"))
+        for name in self.outside_cues_.keys() & names:
+            for each, row in zip(opinions, self.outside_cues_[name].features(items), strict=True):
+                each[name] = self.experts_[name].judge(row)
+        return self._weighed(opinions, names)
+
+    def _weighed(self, opinions: list[dict[str, Opinion]], names: list[str]) -> Judgement:
+        scores = np.array([[each[name].scores for name in names] for each in opinions])
+        scores *= np.array([self.slopes_[name] for name in names])[:, None]
+        distances = np.array([[each[name].distance for name in names] for each in opinions])
+        return Judgement(scores, scores.sum(axis=1) + self.offsets_, distances)
 
     def _logits_and_strangeness(self, items: list[Item]) -> tuple[np.ndarray, np.ndarray]:
-        scores, distances = self._judge(items, list(self.cues_))
-        logits = scores.sum(axis=1) + self.offsets_
+        _, logits, distances = self._judge(items, list(self.cues_))
         return logits, self.novelty_.strangeness(distances, logits)
 
     def _log_proba(self, logits: np.ndarray, strangeness: np.ndarray) -> np.ndarray:
@@ -362,34 +369,33 @@ class ImageClassifier(ClassifierMixin, HasNamedCues, Transformer):
     def _proba(self, items: list[Item]) -> np.ndarray:
         return np.exp(self._log_proba(*self._logits_and_strangeness(items)))
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Images) -> np.ndarray:
         """Return the (n_images, n_classes) probabilities; an unknown image's near the priors."""
         return self._proba(self._items(X))
 
-    def predict_log_proba(self, X: Any) -> np.ndarray:
+    def predict_log_proba(self, X: Images) -> np.ndarray:
         """Return the logarithms of the (n_images, n_classes) class probabilities."""
         return self._log_proba(*self._logits_and_strangeness(self._items(X)))
 
-    def predict_proba_and_known(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+    def predict_proba_and_known(self, X: Images) -> tuple[np.ndarray, np.ndarray]:
         """Return `predict_proba` and `is_known`, for the cost of one."""
         logits, strangeness = self._logits_and_strangeness(self._items(X))
         return np.exp(self._log_proba(logits, strangeness)), -strangeness >= self.offset_
 
-    def decision_function(self, X: Any) -> np.ndarray:
+    def decision_function(self, X: Images) -> np.ndarray:
         """Return the log-probabilities, or for two classes the log-odds of the second."""
         scores = self.predict_log_proba(X)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Images) -> np.ndarray:
         """Return the most probable class of each image."""
         items = self._items(X)
         if np.ptp(self.log_priors_):
             return self.classes_[self._proba(items).argmax(axis=1)]
         # Falling towards equal priors changes no ranking, so cues without weight are not needed.
-        logits = self._judge(items, self._weighted_cues()).scores.sum(axis=1) + self.offsets_
-        return self.classes_[logits.argmax(axis=1)]
+        return self.classes_[self._judge(items, self._weighted_cues()).logits.argmax(axis=1)]
 
-    def predict_mask(self, X: Any) -> list[np.ndarray]:
+    def predict_mask(self, X: Images) -> list[np.ndarray]:
         """Return a boolean mask of each image's object, at the image's original size.
 
         It is empty for an image of the background class. A mask that comes with an image is kept.
@@ -398,15 +404,15 @@ class ImageClassifier(ClassifierMixin, HasNamedCues, Transformer):
         items = check_images(self, X, reset=False, image_shape=self.image_shape)
         return list(self._map(partial(self.mask_maker_.mask, self), items, "Masks"))
 
-    def score_samples(self, X: Any) -> np.ndarray:
+    def score_samples(self, X: Images) -> np.ndarray:
         """Return a score for each image that is higher the more it is like the training images."""
         return -self._logits_and_strangeness(self._items(X))[1]
 
-    def is_known(self, X: Any) -> np.ndarray:
+    def is_known(self, X: Images) -> np.ndarray:
         """Return False for each image that is of none of the classes."""
         return self.score_samples(X) >= self.offset_
 
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: Images) -> np.ndarray:
         """Return each weighted cue's evidence for each class, as features to cluster or plot."""
         items = self._items(X)
         return self._judge(items, self._weighted_cues()).scores.reshape(len(items), -1)
@@ -425,26 +431,8 @@ class ImageClassifier(ClassifierMixin, HasNamedCues, Transformer):
         ``contrast`` weighs the classes and sums to 0, or is a function from the probabilities to
         such weights. `explain` is the usual way to call this.
         """
-        items = self._items([item])
         with single_threaded_libraries():
-            view = self.objectness_.viewing_function()(items[0])
-            features = {
-                name: self.outside_cues_[name].features(items)[0]
-                if name in self.outside_cues_
-                else cue.describe(view)
-                for name, cue in self.cues_.items()
-            }
-            judged = [self.experts_[name].judge(row) for name, row in features.items()]
-            scores, distances = map(np.array, zip(*judged, strict=True))
-            scores *= np.array(list(self.slopes_.values()))[:, None]
-            logits = scores.sum(axis=0)[None] + self.offsets_
-            strangeness = self.novelty_.strangeness(distances[None], logits)
-            proba = np.exp(self._log_proba(logits, strangeness))[0]
-            weights = np.asarray(contrast(proba) if callable(contrast) else contrast, np.float64)
-            trusted = weights * self.novelty_.trust(strangeness)
-            baseline = float(weights @ self.log_priors_ + trusted @ self.offsets_)
-            shares = dict(zip(features, (scores @ trusted).tolist(), strict=True))
-            return proba, account_for(self, view, features, trusted, baseline, shares)
+            return account_for(self, self._items([item])[0], contrast)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -461,7 +449,9 @@ def _empty(n_rows: int, cue: Cue) -> np.ndarray:
     return np.empty((n_rows, cue.n_features_out_), np.float32)
 
 
-def _judge(
-    describe: Describer, experts: dict[str, Expert], item: Item
-) -> dict[str, tuple[np.ndarray, float]]:
+def _starred(describe: Describer, pair: tuple[Item | Picture, Features | None]) -> Features:
+    return describe(*pair)
+
+
+def _opinions(describe: Describer, experts: dict[str, Expert], item: Item) -> dict[str, Opinion]:
     return {name: experts[name].judge(row) for name, row in describe(item).items()}

@@ -7,8 +7,9 @@ import numpy as np
 from scipy.linalg import cholesky, lapack
 
 from sksegrec.classifier.sketches import Sketch
+from sksegrec.core.jit import vectorised
 from sksegrec.kernel_methods.copies import evidence_weights
-from sksegrec.kernel_methods.products import inner_products, scaled_bytes
+from sksegrec.kernel_methods.products import scaled_bytes
 
 # Features of few dimensions overlap much, and need a larger penalty than nearly orthogonal ones.
 _PENALTY_AN_OVERLAP = 3.0
@@ -108,6 +109,13 @@ def _left_out_distances(kernel: np.ndarray, lesson: Lesson, apart: np.ndarray) -
     return np.maximum(kernel.diagonal() + distances.min(axis=1), 0)
 
 
+class Opinion(NamedTuple):
+    """What one cue makes of one image."""
+
+    scores: np.ndarray
+    distance: float
+
+
 @dataclass(frozen=True, eq=False)
 class Expert:
     """A cue's class means and class scores, as rows of bytes that multiply its centred features.
@@ -144,16 +152,33 @@ class Expert:
         rows, scales = self.rows[:n_classes].copy(), self.scales[:n_classes]
         return replace(self, rows=rows, scales=scales, sketch=None)
 
-    def judge(self, features: np.ndarray) -> tuple[np.ndarray, float]:
+    def judge(self, features: np.ndarray) -> Opinion:
         """Return an image's class scores, and its squared distance to the nearest class mean."""
-        centred = features - self.mean
-        codes, scale = scaled_bytes(centred[None])
-        products = inner_products(self.rows, codes[0]) * self.scales * scale[0]
-        with_means, scores = np.split(products, [len(self.squares)])
-        distance = float(centred @ centred + np.min(self.squares - 2 * with_means))
-        return scores + self.intercept if len(scores) else 0 * with_means, max(distance, 0)
+        products, square = _centred_products(self.rows, features, self.mean)
+        products *= self.scales
+        with_means, scores = products[: len(self.squares)], products[len(self.squares) :]
+        distance = max(float(square + (self.squares - 2 * with_means).min()), 0)
+        return Opinion(scores + self.intercept if len(scores) else 0 * with_means, distance)
 
     def direction(self, contrast: np.ndarray) -> np.ndarray:
         """Return the features' weights in a weighted sum of the class scores."""
         first = len(self.squares)
         return (contrast * self.scales[first:]).astype(np.float32) @ self.rows[first:]
+
+
+@vectorised
+def _centred_products(
+    rows: np.ndarray, features: np.ndarray, mean: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """Return the centred features' products with rows of bytes, and with themselves."""
+    centred, square = np.empty(len(mean), np.float32), np.float32(0)
+    for k in range(len(mean)):
+        centred[k] = features[k] - mean[k]
+        square += centred[k] * centred[k]
+    products = np.empty(len(rows))
+    for row in range(len(rows)):
+        product = np.float32(0)
+        for k in range(len(mean)):
+            product += np.float32(rows[row, k]) * centred[k]
+        products[row] = product
+    return products, square

@@ -39,9 +39,7 @@ class MaskMaker:
     is_taught: bool
 
     @classmethod
-    def fit(
-        cls, model: "ImageClassifier", sources: list[Item | Picture], examples: Examples
-    ) -> Self:
+    def fit(cls, model: ImageClassifier, sources: list[Item | Picture], examples: Examples) -> Self:
         """Learn from a sample of the object images: from those with masks, if there are any."""
         background = background_code(model.background_label, model.classes_)
         is_object = np.arange(len(model.classes_)) != background
@@ -65,7 +63,7 @@ class MaskMaker:
         ]
         return cls(prior.taught_by(lessons) if lessons else prior, is_object, bool(lessons))
 
-    def mask(self, model: "ImageClassifier", item: Item) -> np.ndarray:
+    def mask(self, model: ImageClassifier, item: Item) -> np.ndarray:
         """Return one image's mask."""
         source, given = split_item(item)
         picture = model.objectness_.loader_.loading_function()(item)

@@ -18,7 +18,7 @@ class HasNamedCues(BaseEstimator):
     def _named_cues(self) -> dict[str, Any]:
         try:
             return dict(default_cues() if self.cues is None else self.cues)
-        except (TypeError, ValueError):  # Only fit may complain.
+        except TypeError, ValueError:  # Only fit may complain.
             return {}
 
     def _cues_in_use(self) -> list[tuple[str, BaseEstimator]]:

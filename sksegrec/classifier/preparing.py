@@ -1,23 +1,23 @@
 """What `ImageClassifier` learns before it regresses: how to read, find objects and describe."""
 
-from collections.abc import Hashable
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 
-from sksegrec.classifier.describing import Loader, blaming
-from sksegrec.classifier.training import Examples, from_each_class, in_threads
-from sksegrec.core.base import EXECUTION_CONSTRAINTS, CacheFolder, draw_seed
-from sksegrec.core.cache import cached, fingerprint
+from sksegrec.classifier.describing import Features, Loader
+from sksegrec.classifier.learning import fit_cues
+from sksegrec.classifier.training import Examples, from_each_class
+from sksegrec.core.base import EXECUTION_CONSTRAINTS, draw_seed
+from sksegrec.core.cache import fingerprint
 from sksegrec.core.images import Item
 from sksegrec.core.parallel import map_items
 from sksegrec.cues.base import Cue
 from sksegrec.cues.defaults import channel_cue
 from sksegrec.image.loader import LOADING_CONSTRAINTS, ImageLoader
 from sksegrec.image.objectness import SAMPLED_IMAGES, Objectness
-from sksegrec.image.picture import Picture, View
+from sksegrec.image.picture import Picture
 
 if TYPE_CHECKING:
     from sksegrec.classifier.estimator import ImageClassifier
@@ -26,31 +26,34 @@ _HELD_BYTES = 600_000_000
 
 
 class Prepared(NamedTuple):
-    """The fitted finder of objects, which holds the loader, and the fitted cues of our own."""
+    """The fitted finder of objects, which holds the loader, and the fitted cues of our own.
+
+    ``known`` holds, by row, the features of the images that the cues have just learned from.
+    """
 
     objectness: Objectness
     cues: dict[str, Cue]
+    known: dict[int, Features]
 
 
-def still_valid(model: "ImageClassifier") -> Prepared | None:
+def still_valid(model: ImageClassifier) -> Prepared | None:
     """Return what a warm start may keep of a model's last fit."""
     if not model.warm_start or not hasattr(model, "objectness_"):
         return None
     finder = model.objectness_
     if not (_alike(finder, _new_objectness(model)) and _alike(finder.loader_, _new_loader(model))):
         return None
-    return Prepared(
-        finder, {name: cue for name, cue in model.cues_.items() if isinstance(cue, Cue)}
-    )
+    own = {name: cue for name, cue in model.cues_.items() if isinstance(cue, Cue)}
+    return Prepared(finder, own, {})
 
 
-def fit_loader(model: "ImageClassifier", items: list[Item], kept: Prepared | None) -> ImageLoader:
+def fit_loader(model: ImageClassifier, items: list[Item], kept: Prepared | None) -> ImageLoader:
     """Learn the channels and the intensity scale."""
     return kept.objectness.loader_ if kept else _new_loader(model).fit(items)
 
 
 def read_all(
-    model: "ImageClassifier", loader: ImageLoader, items: list[Item]
+    model: ImageClassifier, loader: ImageLoader, items: list[Item]
 ) -> tuple[list[Item | Picture], list[str]]:
     """Return each image's picture, or its item if they are too many to hold, and its digest."""
     channels = 3 + loader.reader_.n_channels * (not loader.reader_.reads_photographs)
@@ -62,7 +65,7 @@ def read_all(
 
 
 def prepare(
-    model: "ImageClassifier",
+    model: ImageClassifier,
     cues: dict[str, Cue],
     loader: ImageLoader,
     sources: list[Item | Picture],
@@ -75,26 +78,28 @@ def prepare(
         cues = {f"channel_{i}": channel_cue(i) for i in range(reader.n_channels)} | cues
     earlier = kept.cues if kept else {}
     fitted = {name: cue for name, cue in earlier.items() if _alike(cue, cues.get(name))}
-    if kept and fitted.keys() == cues.keys():
-        return Prepared(kept.objectness, {name: fitted[name] for name in cues})
-    rows = from_each_class(examples.codes, SAMPLED_IMAGES, draw_seed(model.random_state))
+    new = {name: clone(cue) for name, cue in cues.items() if name not in fitted}
+    if kept and not new:
+        return Prepared(kept.objectness, {name: fitted[name] for name in cues}, {})
+    seed = draw_seed(model.random_state)
+    rows = examples.rows[from_each_class(examples.codes, SAMPLED_IMAGES, seed)]
     load = Loader(loader.loading_function(), model.memory)
-    sample = list(map_items(load, sources, rows=examples.rows[rows], n_jobs=n_jobs))
+    sample = list(map_items(load, sources, rows=rows, n_jobs=n_jobs))
     objectness = kept.objectness if kept else _new_objectness(model).fit(sample)
     objectness.loader_ = loader
-    view, new = objectness.viewing_function(), [name for name in cues if name not in fitted]
-    key = model.memory and fingerprint(view, sample)
-    fit = partial(_fit_cue, in_threads(view, sample, n_jobs), model.memory, key, cues)
-    for name, cue in zip(new, in_threads(fit, new, n_jobs), strict=True):
+    known: dict[int, Features] = {row: {} for row in rows.tolist()}
+    for name, cue, features in fit_cues(new, objectness, sample, model.memory, n_jobs):
         fitted[name], cue.objectness_ = cue, objectness
-    return Prepared(objectness, {name: fitted[name] for name in cues})
+        for own, values in zip(known.values(), features, strict=True):
+            own[name] = values
+    return Prepared(objectness, {name: fitted[name] for name in cues}, known)
 
 
-def _new_loader(model: "ImageClassifier") -> ImageLoader:
+def _new_loader(model: ImageClassifier) -> ImageLoader:
     return ImageLoader(**{name: getattr(model, name) for name in LOADING_CONSTRAINTS})
 
 
-def _new_objectness(model: "ImageClassifier") -> Objectness:
+def _new_objectness(model: ImageClassifier) -> Objectness:
     given = model.objectness
     finder = clone(given) if isinstance(given, Objectness) else Objectness(given)
     return finder.set_params(n_jobs=model.n_jobs)
@@ -111,15 +116,3 @@ def _alike(first: BaseEstimator, second: BaseEstimator | None) -> bool:
 def _digest(load: Loader, hold: bool, item: Item) -> tuple[Picture | None, str]:
     picture = load(item)
     return picture if hold else None, fingerprint(picture)
-
-
-def _fit_cue(
-    views: list[View], memory: CacheFolder, key: Hashable, cues: dict[str, Cue], name: str
-) -> Cue:
-    is_repeatable = getattr(cues[name], "random_state", 0) is not None
-    with blaming(name):
-        return cached(
-            memory if is_repeatable else None,
-            lambda: (key, clone(cues[name]).cache_key()),
-            partial(clone(cues[name]).fit_views, views),
-        )

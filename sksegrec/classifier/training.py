@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from joblib import Parallel, cpu_count, delayed
@@ -11,8 +11,6 @@ from sksegrec.classifier.experts import Expert, Lesson, Solution, centred_kernel
 from sksegrec.classifier.sketches import Sketch
 from sksegrec.core.parallel import count_workers, single_threaded_libraries
 from sksegrec.kernel_methods.copies import find_copies, join_groups
-
-T = TypeVar("T")
 
 _MOST_THREADS = 4  # Each holds a few matrices.
 
@@ -141,7 +139,9 @@ def _fit_cue(
     return solution, parts, Sketch.of(centred if keep_sketch else centred[:0], mean)
 
 
-def in_threads(function: Callable[..., T], items: Iterable[object], n_jobs: int | None) -> list[T]:
+def in_threads[T](
+    function: Callable[..., T], items: Iterable[object], n_jobs: int | None
+) -> list[T]:
     """Map over large arrays in this process, whatever the backend."""
     with single_threaded_libraries():
         workers = min(count_workers(n_jobs), cpu_count(), _MOST_THREADS)

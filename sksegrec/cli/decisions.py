@@ -66,7 +66,7 @@ class Decider:
         # Ours predict their most probable class, which spares a second pass; others need not.
         is_ours = type(classifier).__module__.startswith("sksegrec.")
         labels = classifier.classes_[table.argmax(axis=1)] if is_ours else classifier.predict(X)
-        return list(map(self._row, labels.tolist(), table.tolist(), unknown))
+        return list(map(self._row, labels.tolist(), table.tolist(), unknown, strict=True))
 
     def _row(self, label: object, chances: list[float], unknown: bool | None) -> Row:
         chances = [round(chance, 4) for chance in chances]

@@ -52,7 +52,7 @@ def _was_made_from(path: str, file: Path) -> bool:
     try:
         with Image.open(file, formats=["PNG"]) as picture:
             return picture.info.get(_STAMP) == _stamp(path, picture)
-    except (OSError, Image.DecompressionBombError):
+    except OSError, Image.DecompressionBombError:
         return False
 
 

@@ -99,7 +99,7 @@ def _listed(given: str, options: Namespace) -> Iterator[Input]:
     path = Path(given)
     if path.suffix.lower() in _TABLE_SUFFIXES and not path.is_dir():
         table = read_table(path, options, None, None)
-        return map(Input, table.names, table.images)
+        return map(Input, table.names, table.images, strict=True)
     return (Input(file, file) for file in (list_image_files(path) if path.is_dir() else [given]))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 
@@ -16,8 +16,6 @@ from sksegrec.core.masks import read_labels
 from sksegrec.core.parallel import map_items
 from sksegrec.datasets import load_image_folder, load_image_table
 from sksegrec.datasets.tables import column_of
-
-T = TypeVar("T")
 
 #: What an estimator raises for an image that it cannot use.
 BAD_IMAGE = (FileNotFoundError, ValueError)
@@ -79,7 +77,7 @@ def _as_given(items: np.ndarray, folder: Path) -> np.ndarray:
     return np.fromiter(map(given, items), object, len(items))
 
 
-def on_readable_images(
+def on_readable_images[T](
     work: Callable[[Samples], T], samples: Samples, options: Namespace
 ) -> tuple[T, list[str]]:
     """Return the result of ``work``, and what is wrong with the files that were left out."""

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import wraps
 from numbers import Integral, Real
 from os import PathLike
-from typing import ClassVar, Self, TypeAlias, TypedDict, TypeVar, cast
+from typing import ClassVar, Self, TypedDict, cast
 
 import numpy as np
 import pandas as pd
@@ -36,9 +36,8 @@ __all__ = [
     "real_from",
 ]
 
-Method = TypeVar("Method", bound=Callable[..., object])
 #: The types of ``memory``, of ``random_state`` and of ``_parameter_constraints``.
-CacheFolder: TypeAlias = str | PathLike[str] | Memory | None
+type CacheFolder = str | PathLike[str] | Memory | None
 Seed = int | np.random.RandomState | None
 Constraints = dict[str, list[object]]
 
@@ -89,7 +88,7 @@ def forget_fit(estimator: object) -> None:
         del vars(estimator)[name]
 
 
-def all_or_nothing(fit: Method) -> Method:
+def all_or_nothing[Method: Callable[..., object]](fit: Method) -> Method:
     """Decorate ``fit`` or ``fit_transform``: it starts unfitted, and ends so if it raises.
 
     Keeping the old state would not do, since a pipeline's earlier steps are already fitted anew.
@@ -107,7 +106,7 @@ def all_or_nothing(fit: Method) -> Method:
     return cast(Method, guarded)
 
 
-def _keeping_row_labels(transform: Method) -> Method:
+def _keeping_row_labels[Method: Callable[..., object]](transform: Method) -> Method:
     @wraps(transform)
     def labelled(self: object, X: object, *args: object, **kwargs: object) -> object:
         out = transform(self, X, *args, **kwargs)

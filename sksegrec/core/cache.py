@@ -6,10 +6,9 @@ import uuid
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, TypeVar
 
 import cloudpickle
 import cv2
@@ -19,24 +18,23 @@ from joblib import Memory
 from PIL import Image
 from xxhash import xxh3_128
 
+from sksegrec.core.base import CacheFolder
 from sksegrec.core.decoding import decode_pil
 from sksegrec.core.images import is_path
-
-T = TypeVar("T")
 
 # A cache hit hashes every array that it touches, and SHA-256 would be most of its cost.
 _CHECKSUM_BYTES = xxh3_128().digest_size
 _LIBRARIES = ("imagecodecs", "numba", "numpy", "pillow", "scikit-image", "scipy", "tifffile")
 
 
-def fingerprint(*parts: Any) -> str:
+def fingerprint(*parts: object) -> str:
     """Hash values by content: equal arrays, containers and records give equal digests."""
     digest = xxh3_128()
     _feed(digest, parts)
     return digest.hexdigest()
 
 
-def item_fingerprint(item: Any) -> str:
+def item_fingerprint(item: object) -> str:
     """Hash one image or record; a path stands for its file's bytes."""
     if isinstance(item, list | tuple):
         return fingerprint(*map(item_fingerprint, item))
@@ -46,7 +44,7 @@ def item_fingerprint(item: Any) -> str:
     return fingerprint(decode_pil(item) if isinstance(item, Image.Image) else item)
 
 
-def _feed(digest: Any, value: Any) -> None:
+def _feed(digest: xxh3_128, value: object) -> None:
     # Pickles differ with object identity and memory layout, so equal inputs would often miss.
     digest.update(type(value).__name__.encode())
     if isinstance(value, np.ndarray) and not value.dtype.hasobject:
@@ -58,7 +56,7 @@ def _feed(digest: Any, value: Any) -> None:
             _feed(digest, part)
     elif isinstance(value, dict):
         _feed(digest, list(value.items()))
-    elif hasattr(value, "func") and hasattr(value, "keywords"):
+    elif isinstance(value, partial):
         _feed(digest, (value.func, value.args, value.keywords))
     elif type(value).__module__.startswith("sksegrec.") and hasattr(value, "__dict__"):
         _feed(digest, value.__getstate__())
@@ -68,7 +66,7 @@ def _feed(digest: Any, value: Any) -> None:
             digest.update(_source_fingerprint(value))
 
 
-def _source_fingerprint(function: Any) -> bytes:
+def _source_fingerprint(function: object) -> bytes:
     code = getattr(function, "__code__", None) or getattr(type(function).__call__, "__code__", None)
     if code is None or not Path(code.co_filename).is_file():
         return b""
@@ -83,25 +81,35 @@ def _code_fingerprint() -> str:
     return fingerprint(libraries, [source.read_bytes() for source in sources])
 
 
-def cache_folder(memory: Any) -> Path | None:
+def cache_folder(memory: CacheFolder) -> Path | None:
     """Return the folder for a ``memory`` parameter, or None if nothing is cached."""
     location = memory.location if isinstance(memory, Memory) else memory
     return None if location is None else Path(location).expanduser().absolute() / "sksegrec"
 
 
-def cached(memory: Any, key: Callable[[], Any], compute: Callable[[], T]) -> T:
+def is_cached(memory: CacheFolder, key: object) -> bool:
+    """Tell whether `cached` has an entry for this key."""
+    folder = cache_folder(memory)
+    return folder is not None and _entry(folder, key).is_file()
+
+
+def _entry(folder: Path, key: object) -> Path:
+    name = fingerprint(_code_fingerprint(), key)
+    return folder / name[:2] / name
+
+
+def cached[T](memory: CacheFolder, key: Callable[[], object], compute: Callable[[], T]) -> T:
     """Return ``compute()``, from ``memory`` if an equal ``key()`` has been computed before."""
     folder = cache_folder(memory)
     if folder is None:
         return compute()
-    name = fingerprint(_code_fingerprint(), key())
-    path = folder / name[:2] / name
+    path = _entry(folder, key())
     with suppress(OSError):
         stored = memoryview(path.read_bytes())
         if xxh3_128(stored[_CHECKSUM_BYTES:]).digest() == stored[:_CHECKSUM_BYTES]:
             return pickle.loads(stored[_CHECKSUM_BYTES:])
     result = compute()
-    if fingerprint(_code_fingerprint(), key()) != name:  # A file was edited meanwhile.
+    if _entry(folder, key()) != path:  # A file was edited meanwhile.
         return result
     payload = pickle.dumps(result, protocol=5)
     try:

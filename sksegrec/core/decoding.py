@@ -7,7 +7,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, TypeAlias, TypeGuard
+from typing import IO, TypeGuard
 
 import cv2
 import numpy as np
@@ -18,8 +18,8 @@ from sksegrec.core.pixels import Decoded, check_size, from_array, strips
 from sksegrec.core.resample import working_shape
 from sksegrec.core.tiff import RAW_ADVICE, Stack, decode_tiff
 
-FilePath: TypeAlias = str | os.PathLike[str]
-Source: TypeAlias = FilePath | Image.Image | ArrayLike
+type FilePath = str | os.PathLike[str]
+type Source = FilePath | Image.Image | ArrayLike
 
 _PHOTO_FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "GIF")
 #: Pillow's names. Some of its other readers start outside programs, as EPS does Ghostscript.

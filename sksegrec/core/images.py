@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from statistics import mode
-from typing import NamedTuple, Self, TypeAlias
+from typing import NamedTuple, Self
 
 import numpy as np
 from PIL import Image
@@ -26,8 +26,8 @@ from sksegrec.core.tiff import Stack
 from sksegrec.core.transparency import if_translucent, laid_on, looks_like_alpha
 
 #: An image, or an ``(image, mask)`` pair.
-Item: TypeAlias = Source | tuple[Source, Source]
-Intensity: TypeAlias = str | tuple[float, float] | tuple[Sequence[float], Sequence[float]]
+type Item = Source | tuple[Source, Source]
+type Intensity = str | tuple[float, float] | tuple[Sequence[float], Sequence[float]]
 
 _SAMPLED_IMAGES = 48
 _ENOUGH_PHOTOGRAPHS = 2

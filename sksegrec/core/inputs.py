@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Number
 from pathlib import Path
-from typing import TypeAlias, cast
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -14,13 +14,13 @@ from sklearn.utils.validation import validate_data
 
 from sksegrec.core.decoding import Source, is_path
 from sksegrec.core.images import Item, split_item
-from sksegrec.core.ragged import R, Ragged, Record
+from sksegrec.core.ragged import Ragged, Record
 
 #: The ``X`` of an estimator that takes images: paths, PIL images, arrays or (image, mask) pairs,
 #: in a list, a stack or a pandas column; or a 2-D array of flattened images.
-Images: TypeAlias = Iterable[Item] | np.ndarray
+type Images = Iterable[Item] | np.ndarray
 #: The ``X`` of a later step: the records that an earlier one made, or a 2-D array.
-Records: TypeAlias = Ragged | Sequence[Record] | np.ndarray
+type Records = Ragged | Sequence[Record] | np.ndarray
 
 
 def check_images(
@@ -86,7 +86,7 @@ def _item_of(image: Source, mask: Source | None = None) -> Item:
     return image if split_item((image, mask))[1] is None else (image, mask)
 
 
-def check_records(
+def check_records[R: Record](
     estimator: BaseEstimator,
     X: Records,
     record_type: type[R],

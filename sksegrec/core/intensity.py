@@ -139,7 +139,9 @@ class IntensityScale:
             low, high = np.full(3, low.min()), np.full(3, high.max())
         elif len(low) > 1:  # An empty channel's noise must not be stretched to outshine the rest.
             high = np.maximum(high, low + _SPAN_IN_NOISE * np.median(noises, axis=0))
-        black, white = zip(*map(_rounded_range, low.tolist(), high.tolist()), strict=True)
+        black, white = zip(
+            *map(_rounded_range, low.tolist(), high.tolist(), strict=True), strict=True
+        )
         peaks = ((highs - black) / np.subtract(white, black)).max(axis=1)
         # A root leaves the dim images of a very uneven set enough levels.
         is_uneven = _WIDE_RANGE * np.quantile(peaks, 0.2) < np.quantile(peaks, 0.9)

@@ -2,11 +2,15 @@
 
 import sys
 from collections.abc import Callable
-from functools import wraps
+from functools import cache, wraps
+from inspect import getfile, isfunction
+from pathlib import Path
 from typing import Any
 
 import numba
 from numba.core import event
+from numba.extending import is_jitted
+from xxhash import xxh3_64
 
 from sksegrec import __version__
 
@@ -36,7 +40,8 @@ event.register("numba:compile", _Announcer())
 def compiled(function: Callable[..., Any], *, relaxed: bool = False) -> Callable[..., Any]:
     """Compile a serial kernel that releases the GIL and is cached on disk.
 
-    A kernel may call only kernels of its own file: numba's cache does not notice edits elsewhere.
+    Threads queue for the GIL after every call into NumPy or OpenCV, so a kernel also pays where it
+    only replaces a run of short calls.
     """
     options: dict[str, Any] = {
         "nogil": True,
@@ -44,9 +49,8 @@ def compiled(function: Callable[..., Any], *, relaxed: bool = False) -> Callable
         "error_model": "numpy",
         "fastmath": relaxed and _RELAXED_ARITHMETIC,
     }
-    # Cache files are named after this. numba fails on another release's, if a class has moved.
     name = function.__qualname__
-    function.__qualname__ = f"{name}_{__version__.replace('.', '_')}"
+    function.__qualname__ = f"{name}_{_stamp(function)}"  # Cache files are named after this.
     try:
         kernel = numba.njit(cache=True, **options)(function)
     except RuntimeError:  # Neither the installation nor the user's cache folder is writable.
@@ -59,6 +63,25 @@ def compiled(function: Callable[..., Any], *, relaxed: bool = False) -> Callable
 def vectorised(function: Callable[..., Any]) -> Callable[..., Any]:
     """Like `compiled`, for kernels whose floating-point sums may be reordered."""
     return compiled(function, relaxed=True)
+
+
+def _stamp(function: Callable[..., Any]) -> str:
+    """Return a digest of the release, and of the kernels that a kernel's file imports.
+
+    numba watches a kernel's own file alone, and fails on another release's cache if a class moved.
+    """
+    digest = xxh3_64(__version__.encode() + _source(Path(__file__).with_name("lanes.py")))
+    for value in function.__globals__.values():
+        if isfunction(value) and is_jitted(kernel := getattr(value, "__wrapped__", None)):
+            other = kernel.py_func  # type: ignore[union-attr]
+            if other.__module__ != function.__module__:
+                digest.update(other.__qualname__.encode() + _source(Path(getfile(other))))
+    return digest.hexdigest()[:8]
+
+
+@cache
+def _source(path: Path) -> bytes:
+    return path.read_bytes()
 
 
 def _interruptible(kernel: Callable[..., Any]) -> Callable[..., Any]:

@@ -99,6 +99,14 @@ def _if_greater(typing_context: Any, left: Any, right: Any, then: Any, otherwise
     return _lanewise(emit, left, right, then, otherwise)
 
 
+@intrinsic
+def _larger(typing_context: Any, left: Any, right: Any) -> Any:
+    def emit(builder: Any, left: Any, right: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", left, right), left, right)
+
+    return _lanewise(emit, left, right)
+
+
 def _define_function(name: str) -> Any:
     @intrinsic
     def apply(typing_context: Any, value: Any) -> Any:
@@ -149,8 +157,12 @@ _define_arithmetic(operator.isub, "fsub")
 load, store, broadcast = _define_access(_Lanes(LANES), stride=LANES)
 #: The same for eight lanes, which start at the array's i-th value.
 load8, store8, broadcast8 = _define_access(_Lanes(8), stride=1)
+#: And for four, which hold a pixel's channels.
+load4, store4, _ = _define_access(_Lanes(4), stride=1)
 #: ``if_greater(a, b, x, y)``: x in the lanes where a > b, y in the others.
 if_greater: Any = _if_greater
+#: ``larger(a, b)``: each lane's maximum.
+larger: Any = _larger
 #: ``root(a)`` and ``magnitude(a)``: each lane's square root, and its absolute value.
 root, magnitude = _define_function("sqrt"), _define_function("fabs")
 #: ``total(a)``: the sum of the lanes, in every lane.

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import cache, partial
 from itertools import islice
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import cv2
 import numpy as np
@@ -18,9 +18,7 @@ from tqdm.auto import tqdm
 from sksegrec.core.base import CacheFolder
 from sksegrec.core.cache import cached, fingerprint, item_fingerprint
 from sksegrec.core.images import is_path
-from sksegrec.core.ragged import R, Ragged
-
-T = TypeVar("T")
+from sksegrec.core.ragged import Ragged, Record
 
 MAX_HELD_IMAGES = 1500
 _PIECE = 500
@@ -84,7 +82,7 @@ def count_workers(n_jobs: int | None) -> int:
     return effective_n_jobs(n_jobs)
 
 
-def map_items(
+def map_items[T](
     function: Callable[[Any], T],
     items: Sequence[Any] | Ragged[Any],
     *,
@@ -121,7 +119,7 @@ def map_items(
             yield from block
 
 
-def _results(tasks: Iterator[object], workers: int) -> Generator[Any, None, None]:
+def _results(tasks: Iterator[object], workers: int) -> Generator[Any]:
     """Yield the tasks' results in order, holding few at a time."""
     if get_active_backend(prefer="threads")[0].supports_return_generator:
         yield from Parallel(workers, prefer="threads", return_as="generator")(tasks)
@@ -131,7 +129,7 @@ def _results(tasks: Iterator[object], workers: int) -> Generator[Any, None, None
             yield from parallel(some)
 
 
-def _send_once(function: Callable[[Any], T]) -> Callable[[Any], T]:
+def _send_once[T](function: Callable[[Any], T]) -> Callable[[Any], T]:
     """Under Dask, replace a function and the references it holds by a future that tasks share.
 
     Unlike scattered data, a submitted task is computed again if its worker dies.
@@ -140,7 +138,7 @@ def _send_once(function: Callable[[Any], T]) -> Callable[[Any], T]:
     return function if client is None else client.submit(partial, function, pure=False)
 
 
-def map_records(
+def map_records[R: Record](
     function: Callable[[Any], R],
     items: Sequence[Any] | Ragged[Any],
     record_type: type[R],
@@ -160,7 +158,7 @@ def map_records(
     return Ragged(records, len(items))
 
 
-def paired(batch: Ragged[R], extras: Sequence[object]) -> Any:
+def paired[R: Record](batch: Ragged[R], extras: Sequence[object]) -> Any:
     """Return (record, extra) items to map over, without computing a deferred batch."""
     if not isinstance(batch, Deferred):
         return list(zip(batch, extras, strict=True))
@@ -169,11 +167,11 @@ def paired(batch: Ragged[R], extras: Sequence[object]) -> Any:
     return Deferred(function, sources, batch.numbers, batch.record_type, batch.n_jobs)
 
 
-def _on_first(function: Callable[[Any], T], pair: tuple[object, object]) -> tuple[T, object]:
+def _on_first[T](function: Callable[[Any], T], pair: tuple[object, object]) -> tuple[T, object]:
     return function(pair[0]), pair[1]
 
 
-class Deferred(Ragged[R]):
+class Deferred[R: Record](Ragged[R]):
     """A batch too large to hold: its records are computed from their sources when asked for.
 
     A later step joins its own function to this one, so each worker takes an image from its file
@@ -236,7 +234,7 @@ def _with_absolute_paths(item: Any) -> object:
     return Path(item).absolute() if is_path(item) else item
 
 
-def _if_unchanged(function: Callable[[Any], T], pinned: tuple[object, str]) -> T:
+def _if_unchanged[T](function: Callable[[Any], T], pinned: tuple[object, str]) -> T:
     source, digest = pinned
     result = function(source)
     if item_fingerprint(source) != digest:
@@ -248,11 +246,11 @@ def _if_unchanged(function: Callable[[Any], T], pinned: tuple[object, str]) -> T
     return result
 
 
-def _itself(record: R) -> R:
+def _itself[R: Record](record: R) -> R:
     return record
 
 
-def _from_sources(
+def _from_sources[T](
     function: Callable[[Any], T], items: Any, memory: CacheFolder
 ) -> tuple[Any, Any, np.ndarray]:
     if memory is not None:
@@ -262,17 +260,17 @@ def _from_sources(
     return function, items, np.arange(len(items))
 
 
-def _chain(first: Callable[[Any], object], second: Callable[[Any], T], item: object) -> T:
+def _chain[T](first: Callable[[Any], object], second: Callable[[Any], T], item: object) -> T:
     return second(first(item))
 
 
-def _cached_call(
+def _cached_call[T](
     function: Callable[[Any], T], function_key: str, memory: CacheFolder, item: object
 ) -> T:
     return cached(memory, lambda: (function_key, item_fingerprint(item)), partial(function, item))
 
 
-def _run_block(
+def _run_block[T](
     function: Callable[[Any], T], items: Iterable[object], numbers: list[int]
 ) -> list[T]:
     results = []
@@ -286,7 +284,7 @@ def _run_block(
     return results
 
 
-def _try_block(
+def _try_block[T](
     function: Callable[[Any], T], items: Iterable[object], numbers: list[int]
 ) -> list[T] | Exception:
     """Hand a failure back in order, so that the first bad item is named, not the quickest."""

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from itertools import chain
 from operator import length_hint
-from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar, overload
+from typing import TYPE_CHECKING, ClassVar, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -29,9 +29,6 @@ class Record:
     def __repr__(self) -> str:
         shapes = ", ".join(f"{name}={value.shape}" for name, value in vars(self).items())
         return f"{type(self).__name__}({shapes})"
-
-
-R = TypeVar("R", bound=Record)
 
 
 def offsets_of(counts: ArrayLike) -> np.ndarray:
@@ -71,7 +68,7 @@ class _Column:
         return self.values
 
 
-class Ragged(Generic[R]):
+class Ragged[R: Record]:
     """A sequence of per-image records, stored as one flat array a field plus offsets.
 
     An integer index gives one record, whose arrays are views. A slice, a mask or a list of

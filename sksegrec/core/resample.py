@@ -33,6 +33,8 @@ def resample(pixels: np.ndarray, shape: tuple[int, int], *, brighten: bool = Tru
             pixels[:, :, index] = channel
     peak = int(pixels.max()) if brighten else 0
     gain = DARKEST_PEAK / peak if 0 < peak < DARKEST_PEAK else 1.0
+    if gain == 1 and shape == pixels.shape[:2]:
+        return np.array(pixels)
     rows = pixels.reshape(len(pixels), -1)
     rows.flags.writeable = False  # One compiled version serves both kinds of array.
     return _resample(rows, pixels.shape[2], *shape, gain)
@@ -59,21 +61,25 @@ def _taps(n_in: int, n_out: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 def _resample(rows: np.ndarray, channels: int, height: int, width: int, gain: float) -> np.ndarray:
     row_starts, row_weights, row_totals = _taps(rows.shape[0], height)
     column_starts, column_weights, column_totals = _taps(rows.shape[1] // channels, width)
-    out = np.empty((height, width, channels), np.uint8)
-    line = np.empty(rows.shape[1])
+    out, line = np.empty(height * width * channels + 2, np.uint8), np.empty(rows.shape[1] + 2)
     for y in range(height):
         line[:] = 0.0
         for tap in range(row_weights.shape[1]):
             source, weight = rows[row_starts[y] + tap], row_weights[y, tap]
-            for i in range(len(line)):
+            for i in range(len(source)):
                 line[i] += weight * source[i]
         for x in range(width):
             scale = gain / (row_totals[y] * column_totals[x])
-            for channel in range(channels):
-                total = 0.0
+            for channel in range(0, channels, 3):  # Three sums at once hide each other's latency.
+                first = second = third = 0.0
                 for tap in range(column_weights.shape[1]):
-                    total += (
-                        column_weights[x, tap] * line[(column_starts[x] + tap) * channels + channel]
-                    )
-                out[y, x, channel] = np.uint8(total * scale + 0.5)
-    return out
+                    at = np.uint64((column_starts[x] + tap) * channels + channel)
+                    first += column_weights[x, tap] * line[at]
+                    second += column_weights[x, tap] * line[at + np.uint64(1)]
+                    third += column_weights[x, tap] * line[at + np.uint64(2)]
+                # What passes this pixel's channels is written over by the next pixel.
+                to = np.uint64((y * width + x) * channels + channel)
+                out[to] = np.int32(first * scale + 0.5)
+                out[to + np.uint64(1)] = np.int32(second * scale + 0.5)
+                out[to + np.uint64(2)] = np.int32(third * scale + 0.5)
+    return out[:-2].reshape(height, width, channels)

@@ -14,7 +14,7 @@ from sksegrec.image.picture import MAP_SIZE, View, resized, small_lab
 _LEVEL_BINS = 6 * gaussian_filter1d(np.eye(256), 6)[:, 2::6]
 
 
-class BrightnessCue(Cue):
+class BrightnessCue(Cue[np.ndarray]):
     """The square roots of a histogram of lightness, or of the levels in each measured channel.
 
     Parameters
@@ -54,7 +54,7 @@ class BrightnessCue(Cue):
         levels = [resized(plane, lab.shape).ravel() for plane in planes]
         return weights / weights.sum(dtype=np.float64), levels
 
-    def describe(self, view: View) -> np.ndarray:
+    def measure(self, view: View) -> np.ndarray:
         """Return one image's histograms, each of about unit length."""
         weights, levels = self._pixels(view)
         histograms = [np.bincount(each, weights, 256) for each in levels] @ _LEVEL_BINS

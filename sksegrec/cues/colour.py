@@ -18,7 +18,7 @@ _MERGED = np.arange(np.prod(COLOUR_GRID)).reshape(COLOUR_GRID)
 _MERGED[:, *np.floor_divide(COLOUR_GRID[1:], 2)] = _MERGED[*np.floor_divide(COLOUR_GRID, 2)]
 
 
-class ColourCue(Cue):
+class ColourCue(Cue[np.ndarray]):
     """The square roots of a histogram of colours in CIELAB, in which all greys are one colour.
 
     Parameters
@@ -56,7 +56,7 @@ class ColourCue(Cue):
         weights = attention(view, self.focus, bins.shape).ravel()
         return weights / weights.sum(dtype=np.float64), _MERGED.take(bins).ravel()
 
-    def describe(self, view: View) -> np.ndarray:
+    def measure(self, view: View) -> np.ndarray:
         """Return one image's histogram, of unit length."""
         weights, bins = self._pixels(view)
         return np.sqrt(colour_density(bins, weights, COLOUR_GRID, _SIGMA))

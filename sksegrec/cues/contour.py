@@ -6,12 +6,13 @@ import cv2
 import numpy as np
 
 from sksegrec.core.base import Constraints, Seed
-from sksegrec.cues.points import POINT_CONSTRAINTS, PointCue, Points, Pooling
+from sksegrec.cues.points import POINT_CONSTRAINTS, PointCue, Points, Pooling, Sites
 from sksegrec.image.picture import View
 
 _N_POINTS = 96
 #: How many points ahead and behind each point looks.
 _SPANS = np.array([1, 2, 3, 5, 8, 12, 18, 26, 38])
+_BEHIND, _AHEAD = ((np.arange(_N_POINTS)[:, None] + s * _SPANS) % _N_POINTS for s in (-1, 1))
 _SPREAD = 0.02
 
 
@@ -68,23 +69,20 @@ class ContourCue(PointCue):
         mirror = np.concatenate([ahead, behind, ahead[-1] + np.arange(1, 3)])
         return Pooling(mirror, position_weight=0, whitening=0.25, sharpness=20, softness=0.3)
 
-    def _points(self, view: View) -> Points:
+    def measure(self, view: View) -> Points:
+        """Return one image's described points."""
         levels = cv2.resize((view.picture.object_map * 255).astype(np.uint8), None, fx=2, fy=2)
         points, step = _even_points(_longest_contour(levels))
-        index = np.arange(_N_POINTS)[:, None]
-        behind, ahead = (
-            (points[(index + spans) % _N_POINTS] - points[:, None]) / (_SPANS * step)
-            for spans in (-_SPANS, _SPANS)
-        )
+        spans = (_SPANS * step).astype(np.float32)
+        behind, ahead = ((points[rows] - points[:, None]) / spans for rows in (_BEHIND, _AHEAD))
         # Each point faces along the contour.
         turns = np.exp(-1j * np.angle((ahead - behind)[:, :3].sum(axis=1, keepdims=True)))
         behind, ahead = behind * turns, ahead * turns
         outwards = (points - points.mean())[:, None] * turns / (points.std() + 1e-6)
         parts = -behind.real, behind.imag, ahead.real, ahead.imag, abs(outwards), outwards.imag
-        places = (np.column_stack([points.real, points.imag]) + 0.5) / levels.shape[::-1]
         weights, nowhere = np.ones(_N_POINTS, np.float32), np.zeros((_N_POINTS, 2), np.float32)
         descriptors = np.hstack(parts, dtype=np.float32)
-        return Points(descriptors, weights, nowhere, places, np.full(_N_POINTS, _SPREAD))
+        return Points(descriptors, weights, nowhere, [Sites(points, levels.shape, _SPREAD)])
 
 
 def _longest_contour(levels: np.ndarray) -> np.ndarray:
@@ -98,5 +96,5 @@ def _even_points(pixels: np.ndarray) -> tuple[np.ndarray, float]:
     """Return evenly spaced points round a closed contour, and their spacing."""
     closed = np.append(pixels, pixels[0])
     travelled = np.append(0, np.cumsum(abs(np.diff(closed))))
-    step = max(travelled[-1], 1e-3) / _N_POINTS
-    return np.interp(np.arange(_N_POINTS) * step, travelled, closed), step
+    step = max(float(travelled[-1]), 1e-3) / _N_POINTS
+    return np.interp(np.arange(_N_POINTS) * step, travelled, closed).astype(np.complex64), step

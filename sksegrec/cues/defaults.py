@@ -1,7 +1,5 @@
 """The cues that `ImageClassifier` weighs unless it is given others."""
 
-from functools import partial
-
 from sksegrec.cues.base import Cue
 from sksegrec.cues.brightness import BrightnessCue
 from sksegrec.cues.colour import ColourCue
@@ -24,27 +22,26 @@ def default_cues() -> list[tuple[str, Cue]]:
     >>> from sksegrec import ImageClassifier, default_cues
     >>> model = ImageClassifier([cue for cue in default_cues() if cue[0] != "colour"])
     """
-    small = partial(EdgeCue, n_centres=128, n_components=44)
     upright = EdgeCue(
-        "strokes", frame="upright", radii=(7, 18), background_weight=0.15, n_centres=384
+        "strokes", frame="upright", radii=(7, 18), background_weight=0.15, n_centres=256
     )
     return [
         ("upright_outline", upright),
-        ("layout", small(frame="upright", radii=(8, 20, 44), focus=0, n_points=500)),
+        ("layout", EdgeCue(frame="upright", radii=(8, 20, 44), focus=0, n_points=225)),
         ("outline", EdgeCue()),
-        ("colour_outline", small("chroma", n_points=400)),
-        ("silhouette", small("silhouette", radii=(7, 16, 34), n_points=250)),
+        ("colour_outline", EdgeCue("chroma", n_points=250)),
+        ("silhouette", EdgeCue("silhouette", radii=(7, 16, 34), n_points=200)),
         ("contour", ContourCue()),
-        ("pattern", EdgeCue("strokes", radii=(7, 18), focus=0, n_points=900, n_components=64)),
-        ("texture", PatchCue()),
+        ("pattern", EdgeCue("strokes", radii=(7,), focus=0, n_points=800, n_components=48)),
+        ("texture", PatchCue(n_centres=64, n_components=24, size=256)),
         ("surface", PatchCue(focus=4, colour_weight=2)),
         ("colour", ColourCue()),
         ("brightness", BrightnessCue()),
-        ("spots", SpotCue()),
+        ("spots", SpotCue(size=192)),
         ("flaws", SpotCue("pattern")),
     ]
 
 
 def channel_cue(channel: int) -> Cue:
     """Return the cue that looks at one channel of a measurement alone."""
-    return EdgeCue(focus=0, n_points=400, n_centres=64, n_components=32, channel=channel)
+    return EdgeCue(focus=0, n_centres=64, n_components=32, channel=channel)

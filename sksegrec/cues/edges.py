@@ -1,6 +1,7 @@
 """The cue of shapes: points on an image's edges, described by the edges round them."""
 
-from functools import cache
+from functools import cache, lru_cache
+from math import hypot
 from typing import ClassVar
 
 import cv2
@@ -9,18 +10,18 @@ import numpy as np
 from sksegrec.core.base import Constraints, Seed, StrOptions, real_from
 from sksegrec.core.jit import compiled
 from sksegrec.cues.base import attention
-from sksegrec.cues.points import POINT_CONSTRAINTS, PointCue, Points, Pooling
+from sksegrec.cues.points import POINT_CONSTRAINTS, PointCue, Points, Pooling, Sites
 from sksegrec.image.feature_maps import ORIENTATIONS, Gradients, gradients, stroke_orientations
-from sksegrec.image.picture import View, channel_view, image_at, lab_at, resized, shared
+from sksegrec.image.picture import View, channel_view, half_lab, image_at, resized, shared
 from sksegrec.image.prior import centre_and_extent, emphasis_map
-from sksegrec.image.rings import Level, PolarGrid, sample_rings, turn_and_sharpen
+from sksegrec.image.rings import Levels, PolarGrid, pyramid, sample_rings, turn_and_sharpen
 
 _N_LEVELS = 4
 _HALF = (0.5, 0.5)
-_UNMUTED = (-1, 1.0)
 _TILT = np.radians(16)
 #: A descriptor is drawn with this share of its mean radius as sigma.
 _REACH = 0.65
+_NEARBY = np.ones((5, 5), np.uint8)
 _PROBE = PolarGrid((10.0,), n_angles=4, centre=1.0)
 _BIN_ANGLES = np.exp(2j * np.pi * np.arange(ORIENTATIONS) / ORIENTATIONS).astype(np.complex64)
 
@@ -44,11 +45,11 @@ class EdgeCue(PointCue):
         Points are weighted by their objectness to this power; 0 takes the whole frame.
     background_weight : float, default=1
         How much edges away from the object count in a descriptor.
-    n_points : int, default=600
+    n_points : int, default=400
         The heaviest points are kept, up to this many an image.
-    n_centres : int, default=256
+    n_centres : int, default=128
         The number of centres round which points are pooled.
-    n_components : int, default=60
+    n_components : int, default=44
         Dimensions of the learned projection of the descriptors.
     size : int, default=180
         Images are described at about ``size ** 2`` pixels.
@@ -100,9 +101,9 @@ class EdgeCue(PointCue):
         radii: tuple[float, ...] = (4, 9, 18, 34),
         focus: float = 4,
         background_weight: float = 1,
-        n_points: int = 600,
-        n_centres: int = 256,
-        n_components: int = 60,
+        n_points: int = 400,
+        n_centres: int = 128,
+        n_components: int = 44,
         size: int = 180,
         channel: int | None = None,
         random_state: Seed = 0,
@@ -119,49 +120,51 @@ class EdgeCue(PointCue):
         self.channel = channel
         self.random_state = random_state
 
-    def _pooling(self) -> Pooling:
+    def _validate_params(self) -> None:
+        super()._validate_params()
         if not 1 <= len(self.radii) <= 8 or not min(self.radii) > 0:
             raise ValueError(f"radii must hold 1 to 8 positive numbers; got {self.radii}.")
+
+    def _pooling(self) -> Pooling:
         if self.frame == "upright":
             return Pooling(None, position_weight=0.2, whitening=0.25, sharpness=25)
         mirror = _mirror_order(_grid(*self.radii)[0], self.edges)
         return Pooling(mirror, 0.05 * bool(self.focus), whitening=0.35, sharpness=14)
 
-    def _points(self, view: View) -> Points:
+    def measure(self, view: View) -> Points:
+        """Return one image's described points."""
         view = channel_view(view, self.channel)
         guide = "gradient" if self.edges == "strokes" else self.edges
         points, weights = _edge_points(view, guide, self.size, self.focus, self.n_points)
-        height, width = shape = image_at(view, self.size).shape[:2]
+        shape = image_at(view, self.size).shape[:2]
         centre, scale = _centre_and_scale(view, bool(self.focus), shape)
-        offsets = points - centre
+        offsets, positions = points - centre, np.zeros((len(points), 2), np.float32)
         if self.frame == "upright":
-            # Neighbours lean opposite ways, which forgives a leaning object or limb.
-            angles = np.where(np.arange(len(points)) % 2, _TILT, -_TILT)
-            positions = np.column_stack([offsets.real, offsets.imag]) / scale
+            angles, frames = _leaning(len(points))
+            positions[:, 0], positions[:, 1] = offsets.real / scale[0], offsets.imag / scale[1]
         else:
-            levels = [_level(view, guide, self.size, depth, _UNMUTED) for depth in (1, 2)]
-            outwards = offsets if self.focus else None
-            angles = _across_edges(levels, points, outwards, guide == "silhouette") - np.pi / 2
-            positions = np.outer(np.abs(offsets), [0, 1 / np.sqrt(np.mean(scale**2))])
-        angles = angles.astype(np.float32)
+            probe = _probe(_levels(view, guide, self.size), points)
+            angles, frames = _along_edges(probe, offsets, guide == "silhouette", bool(self.focus))
+            positions[:, 1] = np.abs(offsets) * (2**0.5 / hypot(*scale))
         grid, depths = _grid(*self.radii)
-        muting = (min(depths), self.background_weight) if self.background_weight < 1 else _UNMUTED
-        levels = [_level(view, self.edges, self.size, depth, muting) for depth in depths]
-        frames = np.cos(angles) + np.complex64(1j) * np.sin(angles)
-        cells = sample_rings(levels, grid, points, frames, _HALF)
+        levels = _levels(view, self.edges, self.size)
+        if self.background_weight < 1:
+            levels = _muted(levels, depths.min(), view, self.background_weight)
+            depths = depths - depths.min()
+        cells = sample_rings(*levels, depths, grid.offsets, points, frames, *_HALF)
         period = 2 * np.pi if self.edges == "silhouette" else np.pi
         turn_and_sharpen(cells, angles * (ORIENTATIONS / period), 1.0)
-        places = (points.view(np.float32).reshape(-1, 2) + 0.5) / (width, height)
-        spreads = np.full(len(points), _REACH * sum(self.radii) / len(self.radii) / self.size)
+        spread = _REACH * sum(self.radii) / len(self.radii) / self.size
         descriptors = cells.reshape(len(points), -1)
-        return Points(descriptors, weights, positions.astype(np.float32), places, spreads)
+        return Points(descriptors, weights, positions, [Sites(points, shape, spread)])
 
 
 @cache
-def _grid(*radii: float) -> tuple[PolarGrid, list[int]]:
-    """Return the grid, and for each ring the pyramid level whose blur suits its radius."""
+def _grid(*radii: float) -> tuple[PolarGrid, np.ndarray]:
+    """Return the grid, and for each cell the pyramid level whose blur suits its radius."""
+    grid = PolarGrid(tuple(map(float, radii)), centre=1.0)
     depths = np.log2(np.array([radii[0], *radii]) / 4.5).round().clip(0, _N_LEVELS - 1)
-    return PolarGrid(tuple(map(float, radii)), centre=1.0), depths.astype(int).tolist()
+    return grid, depths.astype(np.int64)[grid.rings]
 
 
 def _mirror_order(grid: PolarGrid, edges: str) -> np.ndarray:
@@ -173,28 +176,28 @@ def _mirror_order(grid: PolarGrid, edges: str) -> np.ndarray:
 
 @shared
 def _gradients(view: View, edges: str, size: int) -> Gradients:
-    image = image_at(view, size)
-    if edges == "silhouette":
-        object_map = resized(view.picture.object_map, image.shape) * np.float32(255)
-        return gradients([object_map], sigma=1.0, floor=50.0, step=2, signed=True)
+    """Return the gradients at half the resolution, which is all that colour and masks have."""
+    if edges == "gradient":
+        return gradients(cv2.split(image_at(view, size)), sigma=0.7, step=2)
+    lab = half_lab(view, size)
     if edges == "chroma":
-        return gradients(cv2.split(lab_at(view, size, 0))[1:], sigma=1.0, step=2)
-    return gradients(cv2.split(image), sigma=0.7, step=2)
+        return gradients(cv2.split(lab)[1:], sigma=0.7, floor=10.0, window=3.0)
+    object_map = resized(view.picture.object_map, lab.shape) * np.float32(255)
+    return gradients([object_map], sigma=0.7, floor=100.0, window=3.0, signed=True)
 
 
 @shared
-def _level(view: View, edges: str, size: int, depth: int, muting: tuple[int, float]) -> Level:
-    """Return the histograms halved ``depth`` times; ``muting`` is (depth, background weight)."""
-    muted_at, background_weight = muting
-    if depth == muted_at:
-        plain, step = _level(view, edges, size, depth, _UNMUTED)
-        emphasis = resized(emphasis_map(view.picture.object_map, background_weight), plain.shape)
-        return plain * emphasis[:, :, None], step
-    if depth > 0:
-        return cv2.pyrDown(_level(view, edges, size, depth - 1, muting)[0]), 2**depth
+def _levels(view: View, edges: str, size: int) -> Levels:
     if edges == "strokes":
-        return stroke_orientations(image_at(view, size)), 1
-    return _gradients(view, edges, size).histograms, 1
+        return pyramid(stroke_orientations(image_at(view, size)), 1, _N_LEVELS)
+    return pyramid(_gradients(view, edges, size).histograms, 1, _N_LEVELS)
+
+
+def _muted(levels: Levels, depth: int, view: View, background_weight: float) -> Levels:
+    """Return the levels from ``depth`` on, with the edges away from the object weakened."""
+    plain = levels.level(depth)
+    emphasis = resized(emphasis_map(view.picture.object_map, background_weight), plain.shape)
+    return pyramid(plain * emphasis[:, :, None], 2**depth, _N_LEVELS - depth)
 
 
 @shared
@@ -205,52 +208,107 @@ def _edge_points(
     _, energy, gain = _gradients(view, edges, size)
     # An object fills only a part of the frame, so it needs smaller cells.
     side = max(round((energy.size / n_points) ** 0.5), 2) if not focus else max(size // 60, 2)
-    cells = _strongest_in_cells(energy, side)
-    weights = np.sqrt(np.sqrt(energy.take(cells)) * gain.take(cells))
-    if focus:
-        weights *= cv2.dilate(attention(view, focus, energy.shape), np.ones((5, 5))).take(cells)
-    lightest = np.sort(weights)[-n_points:][0]
-    kept = np.flatnonzero((weights >= lightest) & (weights > 0))[:n_points]
-    kept = kept if len(kept) else np.zeros(1, np.int64)
-    rows, columns = np.divmod(cells[kept], energy.shape[1])
-    return (2 * (columns + 1j * rows) + (0.5 + 0.5j)).astype(np.complex64), weights[kept]
+    nearby = _attention_nearby(view, focus, energy.shape)
+    return _heaviest(*_strongest_in_cells(energy, gain, nearby, side), n_points)
+
+
+@shared
+def _attention_nearby(view: View, focus: float, shape: tuple[int, int]) -> np.ndarray:
+    return cv2.dilate(attention(view, focus, shape), _NEARBY)
 
 
 @compiled
-def _strongest_in_cells(energy: np.ndarray, side: int) -> np.ndarray:
-    """Return the flat index of the largest value in each cell of about ``side`` pixels a side."""
+def _strongest_in_cells(
+    energy: np.ndarray, gain: np.ndarray, nearby: np.ndarray, side: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the place and the weight of the strongest pixel in each cell of about ``side``."""
     height, width = energy.shape
     n_rows, n_columns = max(height // side, 1), max(width // side, 1)
-    found = np.zeros(n_rows * n_columns, np.int64)
-    for row, column in np.ndindex(n_rows, n_columns):
-        best, where = np.float32(-1), 0
-        for y in range(row * height // n_rows, (row + 1) * height // n_rows):
-            for x in range(column * width // n_columns, (column + 1) * width // n_columns):
-                where = y * width + x if energy[y, x] > best else where
-                best = max(best, energy[y, x])
-        found[row * n_columns + column] = where
-    return found
+    points, weights = (
+        np.empty(n_rows * n_columns, np.complex64),
+        np.empty(n_rows * n_columns, np.float32),
+    )
+    for row in range(n_rows):
+        top, bottom, right = row * height // n_rows, (row + 1) * height // n_rows, 0
+        for column in range(n_columns):
+            left, right = right, (column + 1) * width // n_columns
+            best, best_y, best_x = np.float32(-1), 0, 0
+            for y in range(top, bottom):
+                for x in range(left, right):
+                    value = energy[np.uint64(y), np.uint64(x)]
+                    best_y, best_x = y if value > best else best_y, x if value > best else best_x
+                    best = value if value > best else best
+            cell, at = row * n_columns + column, (best_y, best_x)
+            points[cell] = complex(2 * best_x + 0.5, 2 * best_y + 0.5)
+            weights[cell] = np.sqrt(np.sqrt(best) * gain[at]) * nearby[at]
+    return points, weights
+
+
+@compiled
+def _heaviest(points: np.ndarray, weights: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Keep at least one point, and at most ``count`` that have weight, in their order."""
+    # Positive floats sort as their bits do, so the cut can be found a bit at a time.
+    ranks, lightest = weights.view(np.int32), 0
+    for bit in range(30, -1, -1):
+        trial, n_heavier = np.int32(lightest | 1 << bit), np.int32(0)
+        for i in range(len(ranks)):
+            n_heavier = np.int32(n_heavier + (ranks[i] >= trial))
+        lightest = trial if n_heavier >= count else lightest
+    kept = 0
+    for i in range(len(ranks)):
+        if ranks[i] >= max(lightest, 1) and kept < count:
+            points[kept], weights[kept], kept = points[i], weights[i], kept + 1
+    return points[: max(kept, 1)], weights[: max(kept, 1)]
 
 
 @shared
 def _centre_and_scale(
     view: View, on_object: bool, shape: tuple[int, int]
-) -> tuple[np.complex64, np.ndarray]:
+) -> tuple[np.complex64, list[float]]:
     """Return the centre, and the (x, y) size that positions are measured in."""
     object_map = resized(view.picture.object_map, (shape[0] // 2, shape[1] // 2))
-    centre, extent = centre_and_extent(object_map if on_object else np.ones_like(object_map))
+    centre, extent = centre_and_extent(object_map) if on_object else _whole_frame(object_map.shape)
     # The object's size is a rough estimate, so it is averaged with the picture's.
-    return np.complex64(complex(*centre)), (extent + 2 * object_map.size**0.5) / 2
+    return np.complex64(complex(*centre)), (extent / 2 + object_map.size**0.5).tolist()
 
 
-def _across_edges(
-    levels: list[Level], points: np.ndarray, outwards: np.ndarray | None, signed: bool
-) -> np.ndarray:
-    """Return the angle across each point's edge: uphill, outwards, or towards the busier side."""
-    probe = sample_rings(levels, _PROBE, points, np.ones_like(points), _HALF)
-    mean = np.angle(probe[:, 0] @ _BIN_ANGLES)
-    if signed:
-        return mean
-    if outwards is None:
-        outwards = probe[:, 1:].reshape(len(points), -1) @ _PROBE.offsets[1:].repeat(ORIENTATIONS)
-    return mean / 2 + np.pi * (np.cos(mean / 2 - np.angle(outwards)) < 0)
+@lru_cache(256)
+def _whole_frame(shape: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+    return centre_and_extent(np.ones(shape))
+
+
+@lru_cache(256)
+def _leaning(count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return angles and frames. Neighbours lean opposite ways, which forgives a leaning object."""
+    angles = np.resize(np.array([-_TILT, _TILT], np.float32), count)
+    return angles, np.exp(1j * angles)
+
+
+def _probe(levels: Levels, points: np.ndarray) -> np.ndarray:
+    """Return the histograms at each point and on its four sides."""
+    upright = np.ones_like(points)
+    return sample_rings(*levels, _PROBE.rings + 1, _PROBE.offsets, points, upright, *_HALF)
+
+
+@compiled
+def _along_edges(
+    probe: np.ndarray, offsets: np.ndarray, signed: bool, on_object: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the angles and frames whose y axes point across the points' edges.
+
+    They point uphill if ``signed``, or else away from the object, or else to the busier side.
+    """
+    angles, frames = np.empty(len(probe), np.float32), np.empty(len(probe), np.complex64)
+    for i in range(len(probe)):
+        mean = busier = np.complex64(0)
+        for k in range(ORIENTATIONS):
+            mean += _BIN_ANGLES[k] * probe[i, 0, k]
+            busier += np.complex64(
+                complex(probe[i, 1, k] - probe[i, 3, k], probe[i, 2, k] - probe[i, 4, k])
+            )
+        angle = np.arctan2(mean.imag, mean.real) * np.float32(1 if signed else 0.5)
+        x, y, outwards = np.cos(angle), np.sin(angle), offsets[i] if on_object else busier
+        if not signed and x * outwards.real + y * outwards.imag < 0:
+            angle, x, y = angle + np.float32(np.pi), -x, -y
+        angles[i], frames[i] = angle - np.pi / 2, complex(y, -x)
+    return angles, frames

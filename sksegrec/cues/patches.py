@@ -9,8 +9,8 @@ import numpy as np
 from sksegrec.core.base import Constraints, Seed, real_from
 from sksegrec.core.jit import vectorised
 from sksegrec.cues.base import attention
-from sksegrec.cues.points import POINT_CONSTRAINTS, PointCue, Points, Pooling
-from sksegrec.image.picture import View, channel_view, lab_at, shared
+from sksegrec.cues.points import POINT_CONSTRAINTS, PointCue, Points, Pooling, Sites
+from sksegrec.image.picture import View, channel_view, grey_at, half_lab
 from sksegrec.image.rings import PolarGrid, sample_rings
 from sksegrec.segmentation.features import blur
 
@@ -21,7 +21,6 @@ _SLOPE_GRID = PolarGrid((1.5,), n_angles=4)
 _MARGIN = 4
 _NOISE_LEVEL = 4.0
 _N_SUMMARIES = 5
-_WHOLE, _HALF = (1.0, 1.0), (0.5, 0.5)
 
 
 class PatchCue(PointCue):
@@ -33,7 +32,7 @@ class PatchCue(PointCue):
         Patches are drawn by their objectness to this power; 0 takes the whole frame.
     colour_weight : float, default=0
         How much a patch's colours and its mean lightness count; 0 sees its grey pattern alone.
-    n_points : int, default=1200
+    n_points : int, default=900
         Patches an image.
     n_centres : int, default=128
         The number of centres round which patches are pooled.
@@ -81,7 +80,7 @@ class PatchCue(PointCue):
         *,
         focus: float = 0,
         colour_weight: float = 0,
-        n_points: int = 1200,
+        n_points: int = 900,
         n_centres: int = 128,
         n_components: int = 32,
         size: int = 180,
@@ -103,34 +102,50 @@ class PatchCue(PointCue):
         mirror = np.concatenate([_GRID.posed_cells(0, True), colours.ravel(), summaries])
         return Pooling(mirror, position_weight=0, whitening=0.35, sharpness=15, softness=0.3)
 
-    def _points(self, view: View) -> Points:
+    def measure(self, view: View) -> Points:
+        """Return one image's described points."""
         view = channel_view(view, self.channel)
         weights = attention(view, self.focus, view.picture.object_map.shape)
-        running = np.cumsum(weights, dtype=np.float64)
-        descriptors, places, spreads = [], [], []
-        for scale, share in enumerate(_SCALE_SHARES):
-            lightness, smooth, chroma = _planes(view, self.size, scale)
-            count = max(round(share * self.n_points), 1)
-            drawn = _scatter(running, *weights.shape, *lightness.shape[:2], _jitter(count))
-            points = drawn.view(np.complex64).ravel()
-            around = sample_rings([(smooth, 1)], _SLOPE_GRID, points, _ones(count), _HALF)
-            frames = _facing_uphill(around)
-            cells = sample_rings([(lightness, 1)], _GRID, points, frames, _WHOLE)
-            tints = sample_rings([(chroma, 1)], _COLOUR_GRID, points, frames, _HALF)
-            descriptors.append(_normalise(cells, tints, float(self.colour_weight), scale))
-            places.append((drawn + 0.5) / lightness.shape[1::-1])
-            spreads.append(np.full(count, 3 * 2**scale / self.size))
-        joined = np.concatenate(descriptors)
-        nowhere, even = np.zeros((len(joined), 2), np.float32), np.ones(len(joined), np.float32)
-        return Points(joined, even, nowhere, np.concatenate(places), np.concatenate(spreads))
+        counts = [max(round(share * self.n_points), 1) for share in _SCALE_SHARES]
+        greys, colour_weight = _halvings(grey_at(view, self.size, 2)), float(self.colour_weight)
+        chromas = _halvings(_chroma(view, self.size)) if colour_weight else []
+        descriptors, sites = [], []
+        for scale, count in enumerate(counts):
+            grey, smooth = greys[scale], blur(greys[scale + 1], 0.6)
+            points = _scatter(weights, *grey.shape, _jitter(count))
+            frames = _facing_uphill(_sample(smooth, _SLOPE_GRID, points, np.ones_like(points), 0.5))
+            cells = _sample(grey, _GRID, points, frames, 1.0)
+            tints = np.zeros((count, _COLOUR_GRID.n_cells, 2), np.float32)
+            if colour_weight:
+                tints = _sample(chromas[scale], _COLOUR_GRID, points, frames, 0.5)
+            descriptors.append(_normalise(cells, tints, colour_weight, scale))
+            sites.append(Sites(points, grey.shape, 3 * 2**scale / self.size))
+        nowhere, even = np.zeros((sum(counts), 2), np.float32), np.ones(sum(counts), np.float32)
+        return Points(np.concatenate(descriptors), even, nowhere, sites)
 
 
-@shared
-def _planes(view: View, size: int, scale: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return (H, W, C) maps of lightness and, at half that size, of smooth lightness and chroma."""
-    lightness = lab_at(view, size, scale)[:, :, :1] - np.float32(128)
-    smooth, *chroma = cv2.split(lab_at(view, size, scale + 1) - np.float32(128))
-    return lightness, blur(smooth, 0.6)[:, :, None], cv2.merge(chroma)
+def _chroma(view: View, size: int) -> np.ndarray:
+    return cv2.merge(cv2.split(half_lab(view, size))[1:])
+
+
+def _halvings(values: np.ndarray) -> list[np.ndarray]:
+    """Return 8-bit values less 128, and the same at each coarser scale and at one more."""
+    levels = [np.subtract(values, 128, dtype=np.float32)]
+    for _ in _SCALE_SHARES:
+        levels.append(
+            cv2.resize(levels[-1], [max(side // 2, 2) for side in levels[-1].shape[1::-1]])
+        )
+    return levels
+
+
+def _sample(
+    values: np.ndarray, grid: PolarGrid, points: np.ndarray, frames: np.ndarray, zoom: float
+) -> np.ndarray:
+    layout, channels = np.array([[0, *values.shape[:2], 1]]), values[0, 0].size
+    depths = np.zeros(grid.n_cells, np.int64)
+    return sample_rings(
+        values.ravel(), layout, channels, depths, grid.offsets, points, frames, zoom, zoom
+    )
 
 
 @cache
@@ -138,25 +153,23 @@ def _jitter(count: int) -> np.ndarray:
     return np.random.default_rng(0).random((count, 3))
 
 
-@cache
-def _ones(count: int) -> np.ndarray:
-    return np.ones(count, np.complex64)
-
-
 @vectorised
-def _scatter(
-    running: np.ndarray, n_rows: int, n_columns: int, height: int, width: int, jitter: np.ndarray
-) -> np.ndarray:
-    """Return (x, y) points, one in each equal part of a map's ``running`` sum of weights."""
-    points, cell = np.empty((len(jitter), 2), np.float32), 0
+def _scatter(weights: np.ndarray, height: int, width: int, jitter: np.ndarray) -> np.ndarray:
+    """Return complex points, one in each equal part of the running sum of a map's weights."""
+    (n_rows, n_columns), flat, whole = weights.shape, weights.ravel(), 0.0
+    for cell in range(len(flat)):
+        whole += flat[cell]
+    points, cell, running = np.empty(len(jitter), np.complex64), 0, float(flat[0])
     for i in range(len(jitter)):
-        level = (i + jitter[i, 0]) / len(jitter) * running[-1]
-        while cell < len(running) - 1 and running[cell] < level:
+        level = (i + jitter[i, 0]) / len(jitter) * whole
+        while cell < len(flat) - 1 and running < level:
             cell += 1
+            running += flat[cell]
         x = (cell % n_columns + jitter[i, 1]) * width / n_columns - 0.5
         y = (cell // n_columns + jitter[i, 2]) * height / n_rows - 0.5
-        points[i, 0] = min(max(x, min(_MARGIN, width / 2)), max(width - 1 - _MARGIN, width / 2))
-        points[i, 1] = min(max(y, min(_MARGIN, height / 2)), max(height - 1 - _MARGIN, height / 2))
+        x = min(max(x, min(_MARGIN, width / 2)), max(width - 1 - _MARGIN, width / 2))
+        y = min(max(y, min(_MARGIN, height / 2)), max(height - 1 - _MARGIN, height / 2))
+        points[i] = complex(x, y)
     return points
 
 

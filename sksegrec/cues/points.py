@@ -27,18 +27,27 @@ POINT_CONSTRAINTS: Constraints = {
 }
 
 
-class Points(NamedTuple):
-    """An image's described points.
+class Sites(NamedTuple):
+    """Complex points in an image of some shape, and how far their descriptors reach.
 
-    ``places`` are (x, y) fractions of the picture, and ``spreads`` the reach of each descriptor.
+    ``spread`` is a fraction of the image's size.
+    """
+
+    pixels: np.ndarray
+    shape: tuple[int, ...]
+    spread: float
+
+
+class Points(NamedTuple):
+    """An image's described points, which lie at one scale's ``sites`` after another's.
+
     ``positions`` are offsets from the object's centre, in each point's frame.
     """
 
     descriptors: np.ndarray
     weights: np.ndarray
     positions: np.ndarray
-    places: np.ndarray
-    spreads: np.ndarray
+    sites: list[Sites]
 
 
 class Pooling(NamedTuple):
@@ -70,23 +79,22 @@ class Embedding:
 
     def apply(self, descriptors: np.ndarray, positions: np.ndarray) -> np.ndarray:
         """Return one vector a point."""
-        phases = positions[:, : 2 * bool(self.position_weight)] * np.float32(_POSITION_FREQUENCY)
-        waves = np.cos(phases), np.sin(phases)
-        numbers = self.offset, self.odd, self.floor, self.position_weight
-        return _embed(descriptors @ self.matrix, *waves, *numbers)
+        numbers = self.matrix, self.offset, self.odd, self.floor, self.position_weight
+        return _embed(descriptors, positions, *numbers)
 
 
 @vectorised
 def _embed(
-    projected: np.ndarray,
-    cosines: np.ndarray,
-    sines: np.ndarray,
+    descriptors: np.ndarray,
+    positions: np.ndarray,
+    matrix: np.ndarray,
     offset: np.ndarray,
     odd: np.ndarray,
     floor: float,
     position_weight: float,
 ) -> np.ndarray:
-    (n_points, width), n_axes = projected.shape, cosines.shape[1]
+    projected, n_axes = np.dot(descriptors, matrix), 2 * (position_weight > 0)
+    n_points, width = projected.shape
     out = np.empty((n_points, width + 2 * n_axes), np.float32)
     first_odd, wave = 0, np.sqrt(position_weight / 2)
     while first_odd < width - 1 and not odd[first_odd]:
@@ -101,12 +109,13 @@ def _embed(
         for k in range(width):
             result[k] = row[k] * (odd_scale if odd[k] else scale)
         for axis in range(n_axes):
-            result[width + axis] = wave * cosines[point, axis]
-            result[width + n_axes + axis] = wave * sines[point, axis]
+            phase = positions[point, axis] * np.float32(_POSITION_FREQUENCY)
+            result[width + axis] = wave * np.cos(phase)
+            result[width + n_axes + axis] = wave * np.sin(phase)
     return out
 
 
-class PointCue(Cue):
+class PointCue(Cue[Points]):
     """A cue whose features are the residuals of its points round centres from k-means."""
 
     _parameter_constraints: ClassVar[Constraints] = POINT_CONSTRAINTS
@@ -114,16 +123,13 @@ class PointCue(Cue):
     n_components: int
     random_state: Seed
 
-    def _points(self, view: View) -> Points:
-        raise NotImplementedError
-
     def _pooling(self) -> Pooling:
         raise NotImplementedError
 
-    def _learn(self, views: list[View]) -> None:
+    def _learn(self, measurements: list[Points]) -> None:
         seed, pooling = draw_seed(self.random_state), self._pooling()
         rng, wanted = np.random.default_rng(seed), max(POINTS_A_CENTRE * self.n_centres, 4000)
-        drawn = [_draw(self._points(view), -(-wanted // len(views)), rng) for view in views]
+        drawn = [_draw(points, -(-wanted // len(measurements)), rng) for points in measurements]
         descriptors, positions = (np.concatenate(part) for part in zip(*drawn, strict=True))
         sample = descriptors[:: -(-len(descriptors) // _PROJECTION_SAMPLE)]
         self.embedding_ = _fit_embedding(sample, pooling, self.n_components)
@@ -131,21 +137,24 @@ class PointCue(Cue):
         self.centres_ = fit_centres(vectors, self.n_centres, seed)
         self.sharpness_ = pooling.sharpness
 
-    def describe(self, view: View) -> np.ndarray:
-        """Return one image's pooled points, as a vector of unit length."""
-        points = self._points(view)
+    def _encode(self, points: Points) -> np.ndarray:
         vectors = self.embedding_.apply(points.descriptors, points.positions)
         return pool_points(vectors, points.weights, self.centres_, self.sharpness_)
 
     def locate(self, view: View, direction: np.ndarray, offset: float) -> list[Places]:
         """Divide ``describe(view) @ direction + offset`` among the points."""
-        points = self._points(view)
+        points = self.measure(view)
         vectors = self.embedding_.apply(points.descriptors, points.positions)
         amounts = point_shares(vectors, points.weights, self.centres_, direction, self.sharpness_)
         weights = points.weights.astype(np.float64) + 1e-12
         amounts = amounts + offset * weights / weights.sum()
-        groups = ((spread, points.spreads == spread) for spread in np.unique(points.spreads))
-        return [Places(points.places[rows], amounts[rows], float(s)) for s, rows in groups]
+        cuts = np.cumsum([len(each.pixels) for each in points.sites])[:-1]
+        return list(map(_places, points.sites, np.split(amounts, cuts), strict=True))
+
+
+def _places(sites: Sites, amounts: np.ndarray) -> Places:
+    pixels = np.column_stack([sites.pixels.real, sites.pixels.imag])
+    return Places((pixels + 0.5) / sites.shape[1::-1], amounts, sites.spread)
 
 
 def _draw(points: Points, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

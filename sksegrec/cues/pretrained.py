@@ -11,7 +11,7 @@ from sksegrec.image.picture import View, shared
 from sksegrec.neural.pretrained import folder_stamp, network_tokens
 
 
-class PretrainedCue(Cue):
+class PretrainedCue(Cue[np.ndarray]):
     """DINOv2's [1]_ class token, and its mean patch token over the frame and over the object.
 
     The weights are downloaded from huggingface.co at the first call, and are not stored in saved
@@ -57,8 +57,8 @@ class PretrainedCue(Cue):
         """Add the state of a local folder, so that cached features change with its weights."""
         return super().cache_key(), folder_stamp(self.model)
 
-    def _learn(self, views: list[View]) -> None:
-        self.mean_ = np.mean([self._joined(view) for view in views], axis=0)
+    def _learn(self, measurements: list[np.ndarray]) -> None:
+        self.mean_ = np.mean(measurements, axis=0)
 
     def _parts(self, view: View) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the class token, the patch tokens, and each patch's share in the two means."""
@@ -66,19 +66,19 @@ class PretrainedCue(Cue):
         weights = np.array([attention(view, focus, patches.shape[:2]).ravel() for focus in (0, 2)])
         return overall, patches, weights / weights.sum(axis=1, keepdims=True)
 
-    def _joined(self, view: View) -> np.ndarray:
+    def measure(self, view: View) -> np.ndarray:
+        """Return one image's class token and mean patch tokens, end to end."""
         overall, patches, shares = self._parts(view)
         return np.concatenate([overall, *(shares @ patches.reshape(shares.shape[1], -1))])
 
-    def describe(self, view: View) -> np.ndarray:
-        """Return one image's centred tokens, as a vector of unit length."""
-        centred = self._joined(view) - self.mean_
+    def _encode(self, measurement: np.ndarray) -> np.ndarray:
+        centred = measurement - self.mean_
         return centred / (np.linalg.norm(centred) + np.float32(1e-12))
 
     def locate(self, view: View, direction: np.ndarray, offset: float) -> list[Places]:
         """Divide ``describe(view) @ direction + offset``; the class token's part has no place."""
         overall, patches, shares = self._parts(view)
-        length = np.linalg.norm(self._joined(view) - self.mean_) + 1e-12
+        length = np.linalg.norm(self.measure(view) - self.mean_) + 1e-12
         pulls, means = direction.reshape(3, -1) / length, self.mean_.reshape(3, -1)
         tokens = patches.reshape(shares.shape[1], -1)
         amounts = sum(shares[i - 1] * ((tokens - means[i]) @ pulls[i]) for i in (1, 2))

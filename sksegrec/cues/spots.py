@@ -1,7 +1,7 @@
 """The cue of small, rare marks, which pooling over a whole image would drown."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import ClassVar
 
 import cv2
@@ -10,11 +10,10 @@ from scipy import fft
 
 from sksegrec.core.base import Constraints, StrOptions, integer_from
 from sksegrec.core.jit import vectorised
-from sksegrec.core.lanes import if_greater, load8, magnitude, root, store8
-from sksegrec.core.resample import working_shape
+from sksegrec.core.lanes import broadcast8, larger, load8, magnitude, root, store8
 from sksegrec.cues.base import Cue, pixel_centres
 from sksegrec.image.evidence import Places
-from sksegrec.image.picture import View, channel_view, resized, shared
+from sksegrec.image.picture import View, channel_view, grey_at, shared
 from sksegrec.segmentation.features import blur
 
 _BLOCKS = (8, 4, 2, 1)
@@ -28,7 +27,7 @@ _SMALLEST_SPREAD = 0.05
 _LOG_LEVELS = np.log(np.arange(256, dtype=np.float32) + 16)
 
 
-class SpotCue(Cue):
+class SpotCue(Cue[np.ndarray]):
     """How far the strongest blobs, lines and corners stand out, at four scales.
 
     Each kind is measured over the whole frame and away from its rim, from second derivatives.
@@ -79,20 +78,20 @@ class SpotCue(Cue):
         self.size = size
         self.channel = channel
 
-    def _learn(self, views: list[View]) -> None:
-        strengths = np.array([self._strengths(view) for view in views])
-        self.mean_, self.scale_ = strengths.mean(axis=0), strengths.std(axis=0) + _SMALLEST_SPREAD
+    def _learn(self, measurements: list[np.ndarray]) -> None:
+        self.mean_ = np.mean(measurements, axis=0)
+        self.scale_ = np.std(measurements, axis=0) + _SMALLEST_SPREAD
 
-    def _strengths(self, view: View) -> np.ndarray:
+    def measure(self, view: View) -> np.ndarray:
+        """Return the logarithms of one image's strengths, less their mean."""
         peaks = _peaks(channel_view(view, self.channel), self.against, self.size)
         ranked = (np.sort(values) for values, _ in _regions(peaks))
         means = np.concatenate([values @ _top_means(values.shape[1]) for values in ranked]).ravel()
         logarithms = np.log(means + _FLOOR * means.mean() + np.float32(1e-6))
         return logarithms - logarithms.mean()
 
-    def describe(self, view: View) -> np.ndarray:
-        """Return one image's standardised strengths."""
-        return (self._strengths(view) - self.mean_) / self.scale_
+    def _encode(self, measurement: np.ndarray) -> np.ndarray:
+        return (measurement - self.mean_) / self.scale_
 
     def locate(self, view: View, direction: np.ndarray, offset: float) -> list[Places]:
         """Divide ``describe(view) @ direction + offset`` among the blocks that each feature reads.
@@ -101,7 +100,7 @@ class SpotCue(Cue):
         """
         peaks = _peaks(channel_view(view, self.channel), self.against, self.size)
         # Strengths are relative, so a mark lowers all the others. Those changes are its own too.
-        changes, pulls = self._strengths(view) - self.mean_, direction / self.scale_
+        changes, pulls = self.measure(view) - self.mean_, direction / self.scale_
         changes = (changes - np.median(changes)).reshape(2, len(peaks), len(_TOP_SHARES))
         amounts = changes * (pulls - pulls.mean()).reshape(changes.shape)
         present = np.where(changes > 0, amounts, 0)
@@ -131,17 +130,10 @@ def _top_means(count: int) -> np.ndarray:
 
 
 @shared
-def _log_lightness(view: View, size: int) -> np.ndarray:
-    image = view.picture.image
-    height, width = working_shape(image.shape, size // 16)  # Sides that halve, and suit the DCT.
-    grey = resized(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), (16 * height, 16 * width))
-    return cv2.LUT(grey, _LOG_LEVELS)
-
-
-@shared
 def _peaks(view: View, against: str, size: int) -> np.ndarray:
     """Return each scale's and response's maxima over one grid of blocks."""
-    plane, peaks = _log_lightness(view, size), []
+    grey = grey_at(view, size, 16)  # Such sides halve evenly, and suit the DCT.
+    plane, peaks = cv2.LUT(grey, _LOG_LEVELS), []
     plane = _without_pattern(plane) if against == "pattern" else plane
     for block in _BLOCKS:
         plane = plane if block == _BLOCKS[0] else cv2.pyrDown(plane)
@@ -150,22 +142,37 @@ def _peaks(view: View, against: str, size: int) -> np.ndarray:
         found, energy = _block_peaks(padded, block)
         if against == "surroundings":
             window = 25 // block | 1
-            contrast = np.sqrt(np.abs(cv2.blur(energy, (window, window)))) / block
-            found /= contrast + (contrast.mean() + np.float32(1e-6))
+            _divide_by_contrast(found, cv2.blur(energy, (window, window)), block)
         peaks.append(found)
     return np.concatenate(peaks)
+
+
+@vectorised
+def _divide_by_contrast(peaks: np.ndarray, energy: np.ndarray, block: int) -> None:
+    """Divide the peaks, in place, by the root of the energy round them plus its mean."""
+    contrast, mean = energy.ravel(), np.float32(1e-6)
+    for i in range(len(contrast)):
+        contrast[i] = np.sqrt(abs(contrast[i])) / np.float32(block)
+        mean += contrast[i] / np.float32(len(contrast))
+    for response in range(len(peaks)):
+        values = peaks[response].ravel()
+        for i in range(len(contrast)):
+            values[i] /= contrast[i] + mean
 
 
 def _without_pattern(plane: np.ndarray) -> np.ndarray:
     """Damp the frequencies that are stronger than a natural image's 1/f would have them."""
     spectrum = fft.dctn(plane, norm="ortho")
     spectrum[0, 0] = 0
-    power = blur((spectrum * _frequencies(*plane.shape)) ** 2, 1.0)
-    usual = np.median(power[: len(power) // 2 : 4, : power.shape[1] // 2 : 4]) + np.float32(1e-9)
-    return fft.idctn(spectrum / np.sqrt(power + usual), norm="ortho", overwrite_x=True)
+    scaled = spectrum * _frequencies(*plane.shape)
+    power = blur(np.square(scaled, out=scaled), 1.0)
+    low = power[: len(power) // 2 : 4, : power.shape[1] // 2 : 4].ravel()
+    power += np.partition(low, len(low) // 2)[len(low) // 2] + np.float32(1e-9)
+    spectrum /= np.sqrt(power, out=power)
+    return fft.idctn(spectrum, norm="ortho", overwrite_x=True)
 
 
-@cache
+@lru_cache(64)
 def _frequencies(height: int, width: int) -> np.ndarray:
     rows, columns = np.linspace(0, 1, height)[:, None], np.linspace(0, 1, width)
     return (np.hypot(rows, columns) + 0.01).astype(np.float32)
@@ -179,13 +186,13 @@ def _block_peaks(padded: np.ndarray, block: int) -> tuple[np.ndarray, np.ndarray
     """
     height, width = padded.shape[0] - 2, padded.shape[1] - 2 - _SPARE_COLUMNS
     n_rows, n_columns, stride = height // block, width // block, padded.shape[1]
-    peaks = np.zeros((_N_RESPONSES, n_rows, n_columns), np.float32)
-    energy = np.zeros((n_rows, n_columns), np.float32)
-    strip = np.empty((_N_RESPONSES + 1, stride), np.float32)
+    found = np.empty((_N_RESPONSES + 1, n_rows, n_columns), np.float32)
+    strip, half = np.empty((_N_RESPONSES + 1, stride), np.float32), np.empty(width, np.float32)
     for row in range(n_rows):
-        strip[:] = 0
-        for y in range(row * block, (row + 1) * block):
-            for x in range(0, width, 8):
+        for x in range(0, width, 8):
+            dark = bright = dark_line = bright_line = broadcast8(0)
+            upright = level = corner = energy = broadcast8(0)
+            for y in range(row * block, (row + 1) * block):
                 at = y * stride + x
                 a, b, c = load8(padded, at), load8(padded, at + 1), load8(padded, at + 2)
                 at += stride
@@ -195,27 +202,26 @@ def _block_peaks(padded: np.ndarray, block: int) -> tuple[np.ndarray, np.ndarray
                 common = a + c + g + i - e * 4  # Sobel's second derivatives.
                 xx, yy = common + (d + f - b - h) * 2, common + (b + h - d - f) * 2
                 xy = a + i - c - g
-                mean, spread = (xx + yy) * 0.5, root((xx - yy) * (xx - yy) * 0.25 + xy * xy)
-                low, high = mean - spread, mean + spread
-                responses = (
-                    low, 0 - high, high - magnitude(low), 0 - low - magnitude(high),
-                    magnitude(xx), magnitude(yy), magnitude(xy),
-                )  # fmt: skip
-                for k in range(_N_RESPONSES):
-                    best = load8(strip, k * stride + x)
-                    store8(
-                        strip, k * stride + x, if_greater(responses[k], best, responses[k], best)
-                    )
-                at = _N_RESPONSES * stride + x
-                store8(strip, at, load8(strip, at) + xx * xx + yy * yy)
-        for offset in range(block):
-            for k in range(_N_RESPONSES):
-                for column in range(n_columns):
-                    value, best = (
-                        strip[k, np.uint64(column * block + offset)],
-                        peaks[k, row, column],
-                    )
-                    peaks[k, row, column] = value if value > best else best
-            for column in range(n_columns):
-                energy[row, column] += strip[_N_RESPONSES, np.uint64(column * block + offset)]
-    return peaks, energy
+                spread = root((xx - yy) * (xx - yy) * 0.25 + xy * xy)
+                low, high = common - spread, common + spread
+                dark, bright = larger(dark, low), larger(bright, 0 - high)
+                dark_line = larger(dark_line, high - magnitude(low))
+                bright_line = larger(bright_line, 0 - low - magnitude(high))
+                upright, level = larger(upright, magnitude(xx)), larger(level, magnitude(yy))
+                corner, energy = larger(corner, magnitude(xy)), energy + xx * xx + yy * yy
+            for k, best in enumerate(
+                (dark, bright, dark_line, bright_line, upright, level, corner, energy)
+            ):
+                store8(strip, k * stride + x, best)
+        for k in range(_N_RESPONSES + 1):
+            values, length = strip[k], width
+            while length > n_columns:  # Neighbours are merged in pairs, which vectorises.
+                length //= 2
+                for x in range(length):
+                    left, right = values[2 * x], values[2 * x + 1]
+                    half[x] = left + right if k == _N_RESPONSES else left if left > right else right
+                for x in range(length):
+                    values[x] = half[x]
+            for x in range(n_columns):
+                found[k, row, x] = values[x]
+    return found[:-1], found[-1]

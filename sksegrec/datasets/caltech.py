@@ -112,24 +112,13 @@ def _download(root: Path) -> None:
             for name in archive.namelist():
                 if Path(name).name in (f"{_IMAGES}.tar.gz", f"{_OUTLINES}.tar"):
                     with archive.open(name) as file, tarfile.open(fileobj=file, mode="r|*") as tar:
-                        _unpack(tar, Path(staging))
+                        tar.extractall(staging, filter="data")
         for folder in (_OUTLINES, _IMAGES):  # The images go last: they mark the data as complete.
             try:
                 Path(staging, folder).rename(root / folder)
             except OSError:
                 if not (root / folder).is_dir():  # Otherwise another process was quicker.
                     raise
-
-
-def _unpack(tar: tarfile.TarFile, folder: Path) -> None:
-    """Copy out the plain files. ``extractall`` can be told to do so only from Python 3.11.4."""
-    for member in tar:
-        path = (folder / member.name).resolve()
-        if not path.is_relative_to(folder.resolve()):
-            raise ValueError(f"The archive holds a file outside its folder: {member.name!r}.")
-        if member.isfile() and (content := tar.extractfile(member)):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(content.read())
 
 
 def _outline(root: Path, image: Path) -> np.ndarray | None:

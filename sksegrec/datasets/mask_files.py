@@ -51,7 +51,7 @@ def _flat_twins(root: Path, files: list[Path]) -> list[Path]:
         return []
     try:
         shares = {file: _share_of_two_values(root / file) for file in files}
-    except (OSError, ValueError):  # Whoever reads it later reports it.
+    except OSError, ValueError:  # Whoever reads it later reports it.
         return []
     return [file for file in files if shares[file] > 0.8 and min(shares.values()) < 0.5]
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.polynomial import HermiteE
 
 from sksegrec.core.jit import vectorised
-from sksegrec.core.lanes import broadcast8, if_greater, load8, magnitude, store8, total
+from sksegrec.core.lanes import broadcast8, larger, load8, magnitude, root, store8, total
 from sksegrec.segmentation.features import blur
 
 ORIENTATIONS = 8
@@ -18,9 +18,11 @@ ORIENTATIONS = 8
 _STROKES = ((1, 1.0), (2, 1.0), (3, 1.2))
 _STROKE_SIGMA_ALONG = 2.0
 _STROKE_WINDOW = 10
+_SPARE_COLUMNS = 14
 _STROKE_NOISE_VARIANCE = 30.0
 _STROKE_INHIBITION = 0.6
-_CONTRAST_WINDOW = 6.0
+# Eight values from here on are a histogram with one full bin; the start says which.
+_ONE_BIN = np.float32(np.arange(2 * ORIENTATIONS) % ORIENTATIONS == 1)
 
 
 class Gradients(NamedTuple):
@@ -46,22 +48,26 @@ def gradients(
     sigma: float,
     *,
     floor: float = 5.0,
+    window: float = 6.0,
     step: int = 1,
     signed: bool = False,
 ) -> Gradients:
     """Bin each pixel's strongest gradient among the planes, over cells of ``step`` pixels.
 
-    Contrast is divided out locally, down to ``floor``. Signed bins go round the whole circle.
+    Contrast is divided out within a Gaussian ``window``, down to ``floor``. Signed bins go round
+    the whole circle.
     """
-    strongest = np.zeros((3, *planes[0].shape), np.float32)
-    for plane in planes:
-        _keep_stronger(blur(plane.astype(np.float32), sigma), *strongest)
-    along_x, along_y, squares = strongest
+    smooth = np.empty((len(planes), *planes[0].shape), np.float32)
+    for plane, result in zip(planes, smooth, strict=True):
+        kernel = cv2.getGaussianKernel(2 * round(2.5 * sigma) + 1, sigma)
+        cv2.sepFilter2D(plane, cv2.CV_32F, kernel, kernel, result, borderType=cv2.BORDER_REFLECT)
+    along_x, along_y, squares = _strongest_gradients(smooth)
     energy = squares if step == 1 else halved(squares)
-    gain = 1 / (np.sqrt(blur(energy, _CONTRAST_WINDOW / step)) + np.float32(floor))
     length, angle = cv2.cartToPolar(along_x, along_y)
     bins_a_radian = np.float32(ORIENTATIONS / np.pi / (1 + signed))
-    return Gradients(_bin_by_angle(length, angle, bins_a_radian, gain, step), energy, gain)
+    contrast = blur(energy, window / step)
+    histograms, gain = _bin_by_angle(length, angle, bins_a_radian, contrast, floor, step)
+    return Gradients(histograms, energy, gain)
 
 
 def stroke_orientations(image: np.ndarray) -> np.ndarray:
@@ -72,15 +78,10 @@ def stroke_orientations(image: np.ndarray) -> np.ndarray:
     """
     margin, intensity = _STROKE_WINDOW // 2 - 1, cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
     height, width = intensity.shape
-    # Two more columns, since the kernel takes two pixels at a time.
-    borders = margin, margin + height % 2, margin, margin + width % 2 + 2
-    padded = cv2.copyMakeBorder(intensity, *borders, cv2.BORDER_REFLECT) - np.float32(128)
-    window = (_STROKE_WINDOW // 2, _STROKE_WINDOW // 2)
-    mean, square = (
-        cv2.blur(halved(values), window)[2:-2, 2:-3] for values in (padded, padded * padded)
-    )
-    gains = 1 / np.sqrt(square - mean * mean + np.float32(_STROKE_NOISE_VARIANCE))
-    return _filter_strokes(padded, _stroke_filters(), gains)
+    # Spare columns, since the kernel takes eight pixels at a time.
+    borders = margin, margin + height % 2, margin, margin + width % 2 + _SPARE_COLUMNS
+    padded = cv2.copyMakeBorder(intensity, *borders, cv2.BORDER_REFLECT)
+    return _filter_strokes(padded, _stroke_filters(), (height + 1) // 2, (width + 1) // 2)
 
 
 @cache
@@ -99,29 +100,49 @@ def _stroke_filters() -> np.ndarray:
 
 
 @vectorised
-def _filter_strokes(padded: np.ndarray, filters: np.ndarray, gains: np.ndarray) -> np.ndarray:
-    height, width = gains.shape
+def _filter_strokes(padded: np.ndarray, filters: np.ndarray, height: int, width: int) -> np.ndarray:
+    # Even and odd columns are set apart, so that the pixels under one tap lie side by side.
+    stride, n_taps = padded.shape[1] // 2, _STROKE_WINDOW**2 // 2
+    pixels = np.empty((len(padded), 2, stride), np.float32)
+    for y in range(len(padded)):
+        for x in range(stride):
+            pixels[y, 0, x] = np.float32(padded[y, 2 * x]) - np.float32(128)
+            pixels[y, 1, x] = np.float32(padded[y, 2 * x + 1]) - np.float32(128)
     out = np.empty((height, width, 3 * ORIENTATIONS), np.float32)
+    sums, differences = np.empty((n_taps, 8), np.float32), np.empty((n_taps, 8), np.float32)
+    gains = np.empty(8, np.float32)
     for y in range(height):
-        for x in range(0, width, 2):
-            edge = line = double = next_edge = next_line = next_double = broadcast8(0)
-            for row in range(_STROKE_WINDOW):
+        for x in range(0, width, 8):
+            # Half a turn leaves a line's filter the same and negates the others, so a tap takes
+            # the sum or the difference of two opposite pixels.
+            mean = square = broadcast8(0)
+            for row in range(_STROKE_WINDOW // 2):
                 for column in range(_STROKE_WINDOW):
-                    at = np.uint64(2 * y + row), np.uint64(2 * x + column)
-                    value, next_value = padded[at], padded[at[0], at[1] + np.uint64(2)]
-                    tap = (row * _STROKE_WINDOW + column) * 3 * ORIENTATIONS
-                    edge += load8(filters, tap) * value
-                    line += load8(filters, tap + 8) * value
-                    double += load8(filters, tap + 16) * value
-                    next_edge += load8(filters, tap) * next_value
-                    next_line += load8(filters, tap + 8) * next_value
-                    next_double += load8(filters, tap + 16) * next_value
-            responses = edge, line, double, next_edge, next_line, next_double
-            for i in range(3 * min(2, width - x)):  # The orientations of a stroke compete.
-                size = magnitude(responses[i])
-                excess = size - total(size) * (_STROKE_INHIBITION / ORIENTATIONS)
-                excess = if_greater(excess, 0, excess, 0) * gains[y, x + i // 3]
-                store8(out, ((y * width + x) * 3 + i) * ORIENTATIONS, excess)
+                    far_row, far_column = _STROKE_WINDOW - 1 - row, _STROKE_WINDOW - 1 - column
+                    here = (2 * (2 * y + row) + column % 2) * stride + column // 2
+                    there = (2 * (2 * y + far_row) + far_column % 2) * stride + far_column // 2
+                    a, b = load8(pixels, here + x), load8(pixels, there + x)
+                    store8(sums, 8 * (row * _STROKE_WINDOW + column), a + b)
+                    store8(differences, 8 * (row * _STROKE_WINDOW + column), a - b)
+                    mean, square = mean + (a + b), square + (a * a + b * b)
+            variance = (square - mean * mean / _STROKE_WINDOW**2) / _STROKE_WINDOW**2
+            store8(gains, 0, 1 / root(variance + _STROKE_NOISE_VARIANCE))
+            for i in range(0, min(8, width - x), 2):
+                edge = line = double = next_edge = next_line = next_double = broadcast8(0)
+                for tap in range(n_taps):
+                    at = 3 * ORIENTATIONS * tap
+                    edge += load8(filters, at) * differences[tap, i]
+                    line += load8(filters, at + 8) * sums[tap, i]
+                    double += load8(filters, at + 16) * differences[tap, i]
+                    next_edge += load8(filters, at) * differences[tap, i + 1]
+                    next_line += load8(filters, at + 8) * sums[tap, i + 1]
+                    next_double += load8(filters, at + 16) * differences[tap, i + 1]
+                responses = edge, line, double, next_edge, next_line, next_double
+                for k in range(3 * min(2, width - x - i)):  # The orientations of a stroke compete.
+                    size = magnitude(responses[k])
+                    excess = size - total(size) * (_STROKE_INHIBITION / ORIENTATIONS)
+                    at = ((y * width + x + i) * 3 + k) * ORIENTATIONS
+                    store8(out, at, larger(excess, 0) * gains[i + k // 3])
     return out
 
 
@@ -159,42 +180,56 @@ def _gabor_bank() -> list[np.ndarray]:
 
 
 @vectorised
-def _keep_stronger(
-    plane: np.ndarray, along_x: np.ndarray, along_y: np.ndarray, squares: np.ndarray
-) -> None:
-    height, width = plane.shape
+def _strongest_gradients(planes: np.ndarray) -> np.ndarray:
+    """Return the x and y parts, and the square, of each pixel's strongest gradient."""
+    n_planes, height, width = planes.shape
+    out = np.zeros((3, height, width), np.float32)
     across = np.zeros(width, np.float32)  # Across the border, the gradient counts as zero.
     for y in range(height):
-        row, inside = plane[y], 0 < y < height - 1
-        above, below = plane[y - inside], plane[y + inside]
-        best_x, best_y, best = along_x[y], along_y[y], squares[y]
-        for x in range(width - 2):
-            across[x + 1] = row[x + 2] - row[x]
-        for x in range(width):
-            dx, dy = across[x], below[x] - above[x]
-            square = dx * dx + dy * dy
-            best_x[x] = dx if square > best[x] else best_x[x]
-            best_y[x] = dy if square > best[x] else best_y[x]
-            best[x] = square if square > best[x] else best[x]
+        best_x, best_y, best, inside = out[0, y], out[1, y], out[2, y], 0 < y < height - 1
+        for plane in range(n_planes):
+            row, above, below = (
+                planes[plane, y],
+                planes[plane, y - inside],
+                planes[plane, y + inside],
+            )
+            for x in range(width - 2):
+                across[x + 1] = row[x + 2] - row[x]
+            for x in range(width):
+                dx, dy = across[x], below[x] - above[x]
+                square = dx * dx + dy * dy
+                # Arithmetic, because a choice compiles to masked stores, which are slow on AMD.
+                new = np.float32(square > best[x])
+                best_x[x] = new * dx + (np.float32(1) - new) * best_x[x]
+                best_y[x] = new * dy + (np.float32(1) - new) * best_y[x]
+                best[x] = new * square + (np.float32(1) - new) * best[x]
+    return out
 
 
 @vectorised
 def _bin_by_angle(
-    length: np.ndarray, angle: np.ndarray, bins_a_radian: float, gain: np.ndarray, step: int
-) -> np.ndarray:
-    height, width = gain.shape
-    out = np.empty((height, width, ORIENTATIONS), np.float32)
-    centres = load8(np.arange(ORIENTATIONS).astype(np.float32), 0)
+    length: np.ndarray,
+    angle: np.ndarray,
+    bins_a_radian: float,
+    contrast: np.ndarray,
+    floor: float,
+    step: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the histograms, and the gains that they have been given."""
+    height, width = contrast.shape
+    out, gain = np.empty((height, width, ORIENTATIONS), np.float32), np.empty_like(contrast)
     for y in range(height):
+        for x in range(width):
+            gain[y, x] = np.float32(1) / (np.sqrt(contrast[y, x]) + np.float32(floor))
         for x in range(width):
             histogram = broadcast8(0)
             for row in range(step * y, step * y + step):
                 for column in range(step * x, step * x + step):
                     at = np.uint64(row), np.uint64(column)
-                    away = angle[at] * bins_a_radian - centres
-                    away -= if_greater(away, 4, if_greater(away, 12, 16, 8), 0)
-                    away += if_greater(-4, away, 8, 0)
-                    share = 1 - magnitude(away)
-                    histogram += if_greater(share, 0, share, 0) * length[at]
+                    position = angle[at] * bins_a_radian
+                    whole = np.int32(position)
+                    part, first = position - np.float32(whole), -whole & (ORIENTATIONS - 1)
+                    lower, upper = load8(_ONE_BIN, first + 1), load8(_ONE_BIN, first)
+                    histogram += (lower + (upper - lower) * part) * length[at]
             store8(out, (y * width + x) * ORIENTATIONS, histogram * (gain[y, x] / step**2))
-    return out
+    return out, gain

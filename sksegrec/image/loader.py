@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from sksegrec.core.base import (
@@ -18,7 +19,7 @@ from sksegrec.core.base import (
     integer_from,
 )
 from sksegrec.core.images import ImageReader, Intensity, Item, split_item
-from sksegrec.core.inputs import check_images, check_records, record_type_of
+from sksegrec.core.inputs import Images, Records, check_images, check_records, record_type_of
 from sksegrec.core.masks import marks_objects, read_label_map
 from sksegrec.core.parallel import map_records
 from sksegrec.core.ragged import Ragged
@@ -103,14 +104,14 @@ class ImageLoader(RaggedTransformer):
         self.verbose = verbose
 
     @all_or_nothing
-    def fit(self, X: Any, y: ArrayLike | None = None) -> Self:
+    def fit(self, X: Images, y: ArrayLike | None = None) -> Self:
         """Learn the channels and the intensity scale of the images ``X``."""
         self._validate_params()
         items = check_images(self, X, reset=True, image_shape=self.image_shape)
         self.reader_ = fit_reader(self, items)
         return self
 
-    def transform(self, X: Any) -> Ragged[Picture]:
+    def transform(self, X: Images) -> Ragged[Picture]:
         """Return the `Picture` of each item in ``X``."""
         check_is_fitted(self)
         items = check_images(self, X, reset=False, image_shape=self.image_shape)
@@ -136,7 +137,9 @@ def _load(reader: ImageReader, size: int, item: Item | Picture) -> Picture:
     return Picture(rgb, measured, np.array(original_shape), object_map)
 
 
-def check_pictures(estimator: Any, X: Any, *, reset: bool) -> list[Item] | Ragged[Picture]:
+def check_pictures(
+    estimator: BaseEstimator, X: Images | Records, *, reset: bool
+) -> list[Item] | Ragged[Picture]:
     """Return an earlier step's pictures, or else the images that ``X`` lists."""
     if record_type_of(X) is Picture:
         return check_records(estimator, X, Picture, None, reset=reset)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,6 +20,7 @@ from sksegrec.core.base import (
     real_from,
 )
 from sksegrec.core.images import Item
+from sksegrec.core.inputs import Images, Records
 from sksegrec.core.parallel import map_items, map_records
 from sksegrec.core.ragged import Ragged
 from sksegrec.image.colours import COLOUR_GRID, colour_bins
@@ -100,7 +101,7 @@ class Objectness(RaggedTransformer):
         self.verbose = verbose
 
     @all_or_nothing
-    def fit(self, X: Any, y: ArrayLike | None = None) -> Self:
+    def fit(self, X: Images | Records, y: ArrayLike | None = None) -> Self:
         """Learn the objects' colours from a sample of the images or pictures ``X``."""
         self._validate_params()
         items = check_pictures(self, X, reset=True)
@@ -111,7 +112,7 @@ class Objectness(RaggedTransformer):
         self.colour_log_odds_ = np.log(inside / border) * np.float32(self.colour_weight)
         return self
 
-    def transform(self, X: Any) -> Ragged[Picture]:
+    def transform(self, X: Images | Records) -> Ragged[Picture]:
         """Return the `Picture` of each item in ``X``, with its ``object_map``."""
         check_is_fitted(self)
         items, find = check_pictures(self, X, reset=False), self.viewing_function()

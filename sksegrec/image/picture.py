@@ -3,15 +3,14 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import wraps
-from typing import ClassVar, TypeVar, cast
+from typing import ClassVar, cast
 
 import cv2
 import numpy as np
 
 from sksegrec.core.ragged import Record
 from sksegrec.core.resample import working_shape
-
-Function = TypeVar("Function", bound=Callable[..., object])
+from sksegrec.image.feature_maps import halved
 
 #: Object maps have about this many pixels a side.
 MAP_SIZE = 90
@@ -63,7 +62,7 @@ class View:
         self.results: dict[Hashable, object] = {}
 
 
-def shared(function: Function) -> Function:
+def shared[Function: Callable[..., object]](function: Function) -> Function:
     """Compute ``function(view, *arguments)`` once for each view. Its result is not to be edited."""
 
     @wraps(function)
@@ -93,17 +92,26 @@ def image_at(view: View, size: int) -> np.ndarray:
 
 
 @shared
-def lab_at(view: View, size: int, halvings: int) -> np.ndarray:
-    """Return `image_at` in 8-bit CIELAB, halved some times."""
-    if halvings == 0:
-        return cv2.cvtColor(image_at(view, size), cv2.COLOR_RGB2Lab)
-    finer = lab_at(view, size, halvings - 1)
-    return cv2.resize(finer, [max(side // 2, 2) for side in finer.shape[1::-1]])
+def grey_at(view: View, size: int, multiple: int) -> np.ndarray:
+    """Return the image in grey, with about ``size ** 2`` pixels and sides that are a multiple."""
+    height, width = working_shape(view.picture.image.shape, size // multiple)
+    return resized(_grey(view), (multiple * height, multiple * width))
+
+
+@shared
+def _grey(view: View) -> np.ndarray:
+    return cv2.cvtColor(view.picture.image, cv2.COLOR_RGB2GRAY)
+
+
+@shared
+def half_lab(view: View, size: int) -> np.ndarray:
+    """Return `image_at` in 8-bit CIELAB, at half its resolution."""
+    return cv2.cvtColor(halved(image_at(view, size)), cv2.COLOR_RGB2Lab)
 
 
 def small_lab(view: View) -> np.ndarray:
     """Return the image in CIELAB, at the size of an object map."""
-    return lab_at(view, 2 * MAP_SIZE, 1)
+    return half_lab(view, 2 * MAP_SIZE)
 
 
 def channel_view(view: View, channel: int | None) -> View:

@@ -6,14 +6,15 @@ at 80 FPS", 2015.
 """
 
 from functools import cache
+from math import prod
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from sksegrec.core.jit import compiled
-from sksegrec.core.lanes import if_greater, load8, store8
+from sksegrec.core.jit import compiled, vectorised
+from sksegrec.core.lanes import if_greater, larger, load4, store4
 from sksegrec.image.feature_maps import halved
 
 _BIN_WIDTHS = (24, 10, 10)
@@ -39,10 +40,20 @@ def read_scene(image: np.ndarray) -> Scene:
 def scene_of(lab: np.ndarray) -> Scene:
     """Score each pixel by its barrier to the border, and by its colour's rarity there."""
     bins = _colour_bins(lab)
-    barrier = minimum_barrier(lab)
-    barrier = np.sqrt(barrier / (np.sqrt(np.mean(barrier**2)) + np.float32(1e-6)))
-    rarity = colour_log_ratio(bins, np.ones_like(barrier), border_of(bins.shape))
-    return Scene(lab, bins, _BARRIER_WEIGHT * barrier + _COLOUR_WEIGHT * rarity + _OFFSET)
+    rarity = colour_log_ratio(bins, np.ones(bins.shape, np.float32), border_of(bins.shape))
+    return Scene(lab, bins, _log_odds(minimum_barrier(lab), rarity))
+
+
+@vectorised
+def _log_odds(barrier: np.ndarray, rarity: np.ndarray) -> np.ndarray:
+    out, square = np.empty_like(barrier), 0.0
+    barriers, rarities, results = barrier.ravel(), rarity.ravel(), out.ravel()
+    for i in range(len(barriers)):
+        square += barriers[i] * barriers[i]
+    scale = np.float32(_BARRIER_WEIGHT / np.sqrt(np.sqrt(square / len(barriers)) + 1e-6))
+    for i in range(len(barriers)):
+        results[i] = scale * np.sqrt(barriers[i]) + _COLOUR_WEIGHT * rarities[i] + _OFFSET
+    return out
 
 
 def border_of(shape: tuple[int, ...]) -> np.ndarray:
@@ -62,8 +73,22 @@ def colour_density(
     bins: np.ndarray, weights: np.ndarray, shape: tuple[int, int, int], sigma: float
 ) -> np.ndarray:
     """Return the flat, smoothed histogram of weighted pixels in a grid of colours; it sums to 1."""
-    counts = np.bincount(bins.ravel(), weights.ravel(), shape[0] * shape[1] * shape[2])
-    return smooth_colours((counts / (counts.sum() + 1e-9)).astype(np.float32), shape, sigma)
+    flat_weights = np.ascontiguousarray(weights, np.float32).ravel()
+    return smooth_colours(_histogram(bins.ravel(), flat_weights, prod(shape)), shape, sigma)
+
+
+@vectorised
+def _histogram(bins: np.ndarray, weights: np.ndarray, n_bins: int) -> np.ndarray:
+    # Neighbours mostly share a bin. Counted apart, they need not wait for each other.
+    counts, out, whole = np.zeros((4, n_bins), np.float32), np.empty(n_bins, np.float32), 1e-9
+    for i in range(len(bins)):
+        counts[i % 4, np.uint64(bins[i])] += weights[i]
+    for k in range(n_bins):
+        out[k] = counts[0, k] + counts[1, k] + counts[2, k] + counts[3, k]
+        whole += out[k]
+    for k in range(n_bins):
+        out[k] *= np.float32(1 / whole)
+    return out
 
 
 def smooth_colours(counts: np.ndarray, shape: tuple[int, int, int], sigma: float) -> np.ndarray:
@@ -79,10 +104,12 @@ def _smoothing_matrix(size: int, sigma: float) -> np.ndarray:
 
 @compiled
 def _colour_bins(lab: np.ndarray) -> np.ndarray:
-    bins = np.zeros(lab.shape[:2], np.int64)
-    for y, x in np.ndindex(bins.shape):
-        for axis in range(3):
-            bins[y, x] = bins[y, x] * _BIN_COUNTS[axis] + lab[y, x, axis] // _BIN_WIDTHS[axis]
+    bins = np.empty(lab.shape[:2], np.int64)
+    for y in range(len(lab)):
+        for x in range(lab.shape[1]):
+            lightness, a = lab[y, x, 0] // _BIN_WIDTHS[0], lab[y, x, 1] // _BIN_WIDTHS[1]
+            row = lightness * _BIN_COUNTS[1] + a
+            bins[y, x] = row * _BIN_COUNTS[2] + lab[y, x, 2] // _BIN_WIDTHS[2]
     return bins
 
 
@@ -115,32 +142,41 @@ def centre_and_extent(object_map: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def minimum_barrier(image: np.ndarray) -> np.ndarray:
     """Approximate, in raster scans, the least range of values on a path to the border.
 
-    The result is the sum over the image's channels, of which there may be eight.
+    The result is the sum over the image's channels, of which there may be four.
     """
     height, width, channels = image.shape
-    state = np.zeros((height, width, 4, 8), np.float32)  # Value, highest, lowest and barrier.
-    for y, x, channel in np.ndindex(image.shape):
-        for part in range(3):
-            state[y, x, part, channel] = image[y, x, channel]
-        state[y, x, 3, channel] = np.inf if 0 < y < height - 1 and 0 < x < width - 1 else 0
+    # A pixel's value, and its best path's highest, lowest and barrier, in four lanes each.
+    state = np.zeros((height, width, 4, 4), np.float32)
+    for y in range(height):
+        for x in range(width):
+            for channel in range(channels):
+                state[y, x, 0, channel] = image[y, x, channel]
+            at, is_inside = 16 * (y * width + x), 0 < y < height - 1 and 0 < x < width - 1
+            store4(state, at + 4, load4(state, at))
+            store4(state, at + 8, load4(state, at))
+            store4(state, at + 12, np.inf if is_inside else 0)
     for step in (1, -1, 1, -1):
         for row in range(1, height - 1):
-            for column in range(1, width - 1):
-                y, x = (row, column) if step == 1 else (height - 1 - row, width - 1 - column)
-                at = 32 * (y * width + x)
-                value, highest = load8(state, at), load8(state, at + 8)
-                lowest, barrier = load8(state, at + 16), load8(state, at + 24)
-                for before in (at - 32 * step * width, at - 32 * step):
-                    high, low = load8(state, before + 8), load8(state, before + 16)
-                    high = if_greater(high, value, high, value)
-                    low = if_greater(value, low, low, value)
+            y, x = (row, 0) if step == 1 else (height - 1 - row, width - 1)
+            at = 16 * (y * width + x)
+            highest, lowest = load4(state, at + 4), load4(state, at + 8)
+            for _ in range(width - 2):
+                at += 16 * step
+                above = at - 16 * step * width
+                paths = (load4(state, above + 4), load4(state, above + 8)), (highest, lowest)
+                value, highest = load4(state, at), load4(state, at + 4)
+                lowest, barrier = load4(state, at + 8), load4(state, at + 12)
+                for high, low in paths:
+                    high, low = larger(high, value), if_greater(value, low, low, value)
                     highest = if_greater(barrier, high - low, high, highest)
                     lowest = if_greater(barrier, high - low, low, lowest)
                     barrier = if_greater(barrier, high - low, high - low, barrier)
-                store8(state, at + 8, highest)
-                store8(state, at + 16, lowest)
-                store8(state, at + 24, barrier)
+                store4(state, at + 4, highest)
+                store4(state, at + 8, lowest)
+                store4(state, at + 12, barrier)
     summed = np.zeros((height, width), np.float32)
-    for y, x, channel in np.ndindex((height, width, channels)):
-        summed[y, x] += state[y, x, 3, channel]
+    for y in range(height):
+        for x in range(width):
+            for channel in range(channels):
+                summed[y, x] += state[y, x, 3, channel]
     return summed

@@ -3,23 +3,41 @@
 Points are complex, x + iy, and their frames are unit complex numbers that turn the rings.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
+from math import prod
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from sksegrec.core.jit import vectorised
-from sksegrec.core.lanes import if_greater, load8, root, store8, total
+from sksegrec.core.lanes import larger, load8, root, store8, total
 from sksegrec.image.feature_maps import ORIENTATIONS
 from sksegrec.segmentation.features import blur
 
 _WIDEST_BLUR = 2.4
-_BATCH = 16
+_BATCH = 64
 
-#: A smoothed (h, w, C) map, and how many pixels of the first level make one of its own.
-Level = tuple[np.ndarray, int]
+
+class Levels(NamedTuple):
+    """Ever smoother (h, w, channels) maps of one image, end to end in one array.
+
+    A row of ``layout`` holds a map's start, height and width, and its step: how many pixels of the
+    first map make one of its own.
+    """
+
+    values: np.ndarray
+    layout: np.ndarray
+    channels: int
+
+    def level(self, depth: int) -> np.ndarray:
+        """Return one of the maps."""
+        start, height, width, _ = self.layout[depth].tolist()
+        return self.values[start : start + height * width * self.channels].reshape(
+            height, width, -1
+        )
 
 
 @dataclass(frozen=True)
@@ -55,9 +73,10 @@ class PolarGrid:
         return centre + [self.spread * radius for radius in self.radii]
 
     @cached_property
-    def ring_ends(self) -> list[int]:
-        """The number of cells up to the end of each ring."""
-        return [self.n_cells - self.n_angles * i for i in range(len(self.sigmas))][::-1]
+    def rings(self) -> np.ndarray:
+        """Each cell's ring, as an index into `sigmas`."""
+        sizes = [1] * (self.centre is not None) + [self.n_angles] * len(self.radii)
+        return np.repeat(np.arange(len(sizes)), sizes)
 
     @cached_property
     def offsets(self) -> np.ndarray:
@@ -76,11 +95,34 @@ def pool(
 ) -> np.ndarray:
     """Return the (n_points, n_cells, channels) averages of a map that covers the image."""
     zoom_y, zoom_x = np.divide(feature_map.shape[:2], image_shape[:2])
-    levels = list(_gaussian_levels(feature_map, grid, (zoom_x * zoom_y) ** 0.5))
-    return sample_rings(levels, grid, points, frames, (zoom_x, zoom_y))
+    maps, steps = zip(*_gaussian_levels(feature_map, grid, (zoom_x * zoom_y) ** 0.5), strict=True)
+    layout = _layout([each.shape for each in maps], steps)
+    values = np.concatenate([each.ravel() for each in maps])
+    levels = Levels(values, layout, feature_map.shape[2])
+    return sample_rings(*levels, grid.rings, grid.offsets, points, frames, zoom_x, zoom_y)
 
 
-def _gaussian_levels(level: np.ndarray, grid: PolarGrid, zoom: float) -> Iterator[Level]:
+def pyramid(first: np.ndarray, step: int, n_levels: int) -> Levels:
+    """Return a map of histograms and its halvings, each smoothed as OpenCV's ``pyrDown`` does."""
+    layout = _pyramid_layout(first.shape, step, n_levels)
+    return Levels(_fill_pyramid(first, layout), layout, first.shape[2])
+
+
+def _layout(shapes: Sequence[tuple[int, ...]], steps: Sequence[int]) -> np.ndarray:
+    starts = np.cumsum([0, *map(prod, shapes[:-1])])
+    return np.column_stack([starts, np.array(shapes)[:, :2], steps]).astype(np.int64)
+
+
+@lru_cache(256)
+def _pyramid_layout(shape: tuple[int, int, int], step: int, n_levels: int) -> np.ndarray:
+    scales, (height, width, channels) = [2**depth for depth in range(n_levels)], shape
+    shapes = [(-(-height // scale), -(-width // scale), channels) for scale in scales]
+    return _layout(shapes, [step * scale for scale in scales])
+
+
+def _gaussian_levels(
+    level: np.ndarray, grid: PolarGrid, zoom: float
+) -> Iterator[tuple[np.ndarray, int]]:
     step, level_variance, channels = 1, 0.0, level.shape[2]
     for sigma in grid.sigmas:
         # Wide averages are taken further down a pyramid, where they cost a quarter a level.
@@ -91,105 +133,110 @@ def _gaussian_levels(level: np.ndarray, grid: PolarGrid, zoom: float) -> Iterato
         yield smooth.reshape(*smooth.shape[:2], channels), step
 
 
+@vectorised
 def sample_rings(
-    levels: list[Level],
-    grid: PolarGrid,
+    values: np.ndarray,
+    layout: np.ndarray,
+    channels: int,
+    depths: np.ndarray,
+    offsets: np.ndarray,
     points: np.ndarray,
     frames: np.ndarray,
-    zoom: tuple[float, float],
+    zoom_x: float,
+    zoom_y: float,
 ) -> np.ndarray:
-    """Read each ring of the grid from its own level; ``zoom`` takes (x, y) to a first level.
+    """Return (n_points, n_cells, channels) bilinear samples of `Levels`, which are zero outside.
 
-    A single level serves all the rings.
+    Each cell reads the level at its depth. The zooms take a point to a map whose step is 1.
     """
-    out = np.empty((len(points), grid.n_cells, levels[0][0].shape[2]), np.float32)
-    ends = [grid.n_cells] if len(levels) == 1 else grid.ring_ends
-    for (level, step), first, end in zip(levels, [0, *ends], ends, strict=False):
-        _interpolate(level, points, frames, grid.offsets[first:end], *zoom, step, first, out)
+    out, row_length = (
+        np.empty((len(points), len(offsets), channels), np.float32),
+        len(offsets) * channels,
+    )
+    results = out.ravel()
+    starts, weights = np.empty(_BATCH, np.uint32), np.empty((4, _BATCH), np.float32)
+    for begin in range(0, len(points), _BATCH):
+        some_points, some_frames = points[begin : begin + _BATCH], frames[begin : begin + _BATCH]
+        for cell in range(len(offsets)):
+            depth, offset = depths[cell], offsets[cell]
+            height, width, step = layout[depth, 1], layout[depth, 2], layout[depth, 3]
+            right = np.uint64(channels * (width > 1))
+            below = np.uint64(width * channels * (height > 1))
+            scale_x, shift_x = np.float32(zoom_x / step), np.float32((zoom_x - 1) / 2 / step)
+            scale_y, shift_y = np.float32(zoom_y / step), np.float32((zoom_y - 1) / 2 / step)
+            # A batch's neighbours and weights are found first, in a loop that vectorises.
+            for i in range(len(some_points)):
+                place = some_points[i] + some_frames[i] * offset
+                x, to_left, to_right = _neighbours(place.real * scale_x + shift_x, width)
+                y, to_upper, to_lower = _neighbours(place.imag * scale_y + shift_y, height)
+                starts[i] = (y * np.int32(width) + x) * np.int32(channels)
+                weights[0, i], weights[1, i] = to_upper * to_left, to_upper * to_right
+                weights[2, i], weights[3, i] = to_lower * to_left, to_lower * to_right
+            start, to = layout[depth, 0], begin * row_length + cell * channels
+            for k in range(0, channels - 7, 8):
+                for i in range(len(some_points)):
+                    at = np.uint64(start + starts[i] + k)
+                    upper = load8(values, at) * weights[0, i]
+                    lower = load8(values, at + below) * weights[2, i]
+                    upper += load8(values, at + right) * weights[1, i]
+                    lower += load8(values, at + below + right) * weights[3, i]
+                    store8(results, to + i * row_length + k, upper + lower)
+            for k in range(channels // 8 * 8, channels):
+                for i in range(len(some_points)):
+                    at = np.uint64(start + starts[i] + k)
+                    results[np.uint64(to + i * row_length + k)] = (
+                        values[at] * weights[0, i]
+                        + values[at + right] * weights[1, i]
+                        + values[at + below] * weights[2, i]
+                        + values[at + below + right] * weights[3, i]
+                    )
     return out
 
 
 @vectorised
-def _interpolate(
-    level: np.ndarray,
-    points: np.ndarray,
-    frames: np.ndarray,
-    offsets: np.ndarray,
-    zoom_x: float,
-    zoom_y: float,
-    step: int,
-    first: int,
-    out: np.ndarray,
-) -> None:
-    """Write bilinear samples of a level to ``out``; outside the map it is zero."""
-    (height, width, channels), n_cells = level.shape, len(offsets)
-    values, results = level.ravel(), out.ravel()
-    # The neighbours and weights of a batch of points are found first, in loops that vectorise.
-    along = np.zeros((2, _BATCH * n_cells), np.float32)
-    starts = np.empty((2, _BATCH * n_cells), np.uint32)
-    weights = np.empty((4, _BATCH * n_cells), np.float32)
-    right, below = np.uint64(channels * (width > 1)), np.uint64(width * channels * (height > 1))
-    whole, offsets_x, offsets_y = (
-        np.uint64(channels // 8 * 8),
-        offsets.real.copy(),
-        offsets.imag.copy(),
-    )
-    for begin in range(0, len(points), _BATCH):
-        count = min(_BATCH, len(points) - begin)
-        for i in range(count):
-            point, frame = points[begin + i], frames[begin + i]
-            xs, ys = along[0, i * n_cells :], along[1, i * n_cells :]
-            for cell in range(n_cells):
-                xs[cell] = point.real + frame.real * offsets_x[cell] - frame.imag * offsets_y[cell]
-                ys[cell] = point.imag + frame.imag * offsets_x[cell] + frame.real * offsets_y[cell]
-        _neighbours(along[0], zoom_x, step, width, channels, starts[0], weights[0], weights[1])
-        _neighbours(
-            along[1], zoom_y, step, height, width * channels, starts[1], weights[2], weights[3]
-        )
-        for i in range(count):
-            for cell in range(n_cells):
-                j = np.uint64(i * n_cells + cell)
-                a, b, c, d = weights[0, j], weights[1, j], weights[2, j], weights[3, j]
-                at = np.uint64(starts[0, j] + starts[1, j])
-                to = np.uint64(((begin + i) * out.shape[1] + first + cell) * channels)
-                k = np.uint64(0)
-                while k < whole:
-                    upper = load8(values, at + k) * a + load8(values, at + right + k) * b
-                    lower = (
-                        load8(values, at + below + k) * a
-                        + load8(values, at + below + right + k) * b
-                    )
-                    store8(results, to + k, upper * c + lower * d)
-                    k += np.uint64(8)
-                while k < np.uint64(channels):
-                    top = values[at + k] * a + values[at + right + k] * b
-                    bottom = values[at + below + k] * a + values[at + below + right + k] * b
-                    results[to + k] = top * c + bottom * d
-                    k += np.uint64(1)
+def _neighbours(position: float, size: int) -> tuple[np.int32, float, float]:
+    """Return the first of two neighbours along one axis, inside the map, and their weights."""
+    zero, one, last = np.float32(0), np.float32(1), np.float32(max(size - 2, 0))
+    low = np.floor(position) if position > zero else zero
+    low = low if low < last else last
+    a, b = one - abs(position - low), (one - abs(position - low - one)) * np.float32(size > 1)
+    return np.int32(low), a if a > zero else zero, b if b > zero else zero
 
 
 @vectorised
-def _neighbours(
-    coordinates: np.ndarray,
-    zoom: float,
-    step: int,
-    size: int,
-    stride: int,
-    starts: np.ndarray,
-    first: np.ndarray,
-    second: np.ndarray,
-) -> None:
-    """Write where the two neighbours along one axis start, inside the map, and their weights."""
-    scale, shift = np.float32(zoom / step), np.float32((zoom - 1) / 2 / step)
-    zero, one, last = np.float32(0), np.float32(1), np.float32(max(size - 2, 0))
-    has_second = np.float32(size > 1)
-    for i in range(len(coordinates)):
-        position = coordinates[i] * scale + shift
-        low = np.floor(position) if position > zero else zero
-        low = low if low < last else last
-        a, b = one - abs(position - low), one - abs(position - low - one)
-        starts[i] = np.int32(low) * np.int32(stride)
-        first[i], second[i] = a if a > zero else zero, b * has_second if b > zero else zero
+def _fill_pyramid(first: np.ndarray, layout: np.ndarray) -> np.ndarray:
+    channels = first.shape[2]
+    values = np.empty(layout[-1, 0] + layout[-1, 1] * layout[-1, 2] * channels, np.float32)
+    for k in range(0, first.size, 8):
+        store8(values, k, load8(first, k))
+    line = np.empty(first.shape[1] * channels, np.float32)
+    for depth in range(1, len(layout)):
+        start, height, width = layout[depth - 1, 0], layout[depth - 1, 1], layout[depth - 1, 2]
+        to = layout[depth, 0]
+        for y in range(layout[depth, 1]):
+            a, b, c, d, e = _five_around(2 * y, height, width * channels)
+            for k in range(start, start + width * channels, 8):
+                outer = load8(values, a + k) + load8(values, e + k)
+                inner = load8(values, b + k) + load8(values, d + k)
+                store8(line, k - start, outer + inner * 4 + load8(values, c + k) * 6)
+            for x in range(layout[depth, 2]):
+                a, b, c, d, e = _five_around(2 * x, width, channels)
+                for k in range(0, channels, 8):
+                    outer = load8(line, a + k) + load8(line, e + k)
+                    inner = load8(line, b + k) + load8(line, d + k)
+                    store8(values, to + k, (outer + inner * 4 + load8(line, c + k) * 6) * (1 / 256))
+                to += channels
+    return values
+
+
+@vectorised
+def _five_around(middle: int, size: int, stride: int) -> tuple[int, ...]:
+    """Return where five neighbours start, reflected at the ends."""
+
+    def start(index: int) -> int:
+        return abs(size - 1 - abs(size - 1 - min(abs(index), 2 * size - 2))) * stride
+
+    return start(middle - 2), start(middle - 1), start(middle), start(middle + 1), start(middle + 2)
 
 
 @vectorised
@@ -209,5 +256,5 @@ def turn_and_sharpen(cells: np.ndarray, turns: np.ndarray, weight: float) -> Non
         for i in range(0, length, ORIENTATIONS):
             low = load8(twice, 2 * i + shift)
             turned = low + (load8(twice, 2 * i + shift + 1) - low) * part
-            roots = root(if_greater(turned, 0, turned, 0)) * weight
+            roots = root(larger(turned, 0)) * weight
             store8(cells, point * length + i, roots - total(roots) * (0.5 / ORIENTATIONS))

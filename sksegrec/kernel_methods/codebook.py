@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from sksegrec.core.jit import vectorised
-from sksegrec.core.lanes import broadcast8, if_greater, load8, store8
+from sksegrec.core.lanes import broadcast8, larger, load8, store8
 from sksegrec.kernel_methods.whitening import unit_rows
 
 _SHARPNESS = 25.0
@@ -41,7 +41,7 @@ def pool_points(
     This is VLAD: Jegou et al., "Aggregating Local Descriptors into a Compact Image
     Representation", 2010.
     """
-    return _pooled(points, weights, centres, sharpness)[0].ravel()
+    return _pooled(points, weights, centres, float(sharpness))[0].ravel()
 
 
 def point_shares(
@@ -52,19 +52,20 @@ def point_shares(
     sharpness: float = _SHARPNESS,
 ) -> np.ndarray:
     """Return each point's part of ``pool_points(...) @ direction``; the parts sum to it."""
-    _, shares, gains = _pooled(points, weights, centres, sharpness)
+    _, shares, gains = _pooled(points, weights, centres, float(sharpness))
     pulls = direction.reshape(centres.shape) * gains[:, None]
     pulls -= (1 - _CENTRE_SHARE) * np.einsum("ij,ij->i", pulls, centres)[:, None] * centres
     return np.einsum("ij,ij->i", shares @ pulls, points)
 
 
+@vectorised
 def _pooled(
     points: np.ndarray, weights: np.ndarray, centres: np.ndarray, sharpness: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return each centre's residual, the points' shares in the centres, and the centres' gains."""
-    shares = points @ centres.T
+    shares = np.dot(points, centres.T)
     _share_out(shares, weights, np.float32(sharpness))
-    sums = shares.T @ points
+    sums = np.dot(shares.T, points)
     return sums, shares, _to_residuals(sums, centres)
 
 
@@ -76,7 +77,7 @@ def _share_out(cosines: np.ndarray, weights: np.ndarray, sharpness: float) -> No
     for point in range(n_points):
         row, highest = cosines[point], broadcast8(-np.inf)
         for start in range(0, n_centres - 7, 8):
-            highest = if_greater(load8(row, start), highest, load8(row, start), highest)
+            highest = larger(highest, load8(row, start))
         store8(maxima, 0, highest)
         best = row[-1]
         for i in range(8):

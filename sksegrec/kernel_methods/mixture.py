@@ -22,6 +22,7 @@ def leading_features(similarities: np.ndarray, n_components: int) -> np.ndarray:
     centred = similarities - similarities.mean(axis=0)
     centred -= centred.mean(axis=1, keepdims=True)
     n = len(centred)
+    # positive_spectrum finds every eigenpair, in double precision: four times as slow for so few.
     values, vectors = eigh(centred, subset_by_index=(max(n - n_components, 0), n - 1))
     return vectors.astype(np.float64) * np.sqrt(np.maximum(values, 0))
 

@@ -1,7 +1,7 @@
 """The input of an estimator that only hands its samples on to others."""
 
 from collections.abc import Sequence
-from typing import TypeAlias, cast
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from sksegrec.core.parallel import Deferred
 from sksegrec.core.ragged import Ragged
 
 #: Records, images or a table, once they are checked.
-SampleSet: TypeAlias = Ragged | Sequence[Item] | np.ndarray
+type SampleSet = Ragged | Sequence[Item] | np.ndarray
 
 
 def check_samples(estimator: BaseEstimator, X: Images | Records, *, reset: bool) -> SampleSet:

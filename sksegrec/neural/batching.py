@@ -2,7 +2,7 @@
 
 from copy import copy
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -14,11 +14,9 @@ from sksegrec.trees.graph import Graph
 if TYPE_CHECKING:
     from torch import Tensor
 
-Array = TypeVar("Array", np.ndarray, "Tensor")
-
 
 @dataclass(frozen=True)
-class Batch(Generic[Array]):
+class Batch[Array: (np.ndarray, "Tensor")]:
     """Graphs whose nodes are sorted by height, and whose edges by parent.
 
     Every level is then one slice of the nodes and one slice of the edges. The fields are NumPy

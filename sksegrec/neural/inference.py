@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -15,9 +14,6 @@ from sksegrec.neural.batching import Batch, GraphTable
 from sksegrec.neural.network import RecursiveNetwork, single_threaded, to_device
 from sksegrec.neural.readout import NodeFunction, Readout, gradient, logits
 from sksegrec.neural.scaling import standardise
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _NODES_PER_ROOT = 64  # However large the graphs, about one sampled node in so many is a root.
 _BATCH_NODES = 2048
@@ -82,7 +78,9 @@ class Pool:
         graphs = zip(map(table.batch, np.arange(len(table))[:, None]), contrasts, strict=True)
         return list(self._map(partial(self._integrated_gradients, readout), graphs))
 
-    def _map(self, function: Callable[[Item], Result], items: Iterator[Item]) -> Iterator[Result]:
+    def _map[Item, Result](
+        self, function: Callable[[Item], Result], items: Iterator[Item]
+    ) -> Iterator[Result]:
         while some := list(islice(items, _HELD_BATCHES)):
             with single_threaded():  # Set before the workers start, so that they cannot race.
                 results = list(map_items(function, some, n_jobs=self.n_jobs))

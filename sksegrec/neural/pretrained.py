@@ -86,14 +86,14 @@ def folder_stamp(name: str) -> str:
     return fingerprint([f"{file} {s.st_size} {s.st_mtime_ns} {s.st_ctime_ns}" for file, s in stats])
 
 
-def load_network(name: str) -> "PreTrainedModel":
+def load_network(name: str) -> PreTrainedModel:
     """Return the DINOv2 network with this name or folder, in single precision."""
     with _LOADING:
         return _load(name, folder_stamp(name))
 
 
 @lru_cache(maxsize=4)
-def _load(name: str, stamp: str) -> "PreTrainedModel":
+def _load(name: str, stamp: str) -> PreTrainedModel:
     try:
         from transformers import AutoConfig, AutoModel
     except ImportError as error:

@@ -54,7 +54,7 @@ class GraphDataset(torch.utils.data.Dataset):
         targets = torch.as_tensor(self.targets[some], dtype=torch.int64)
         return _Weighted(self.table.batch(self.rows[some]), weights), targets
 
-    def where(self, mask: np.ndarray) -> "GraphDataset":
+    def where(self, mask: np.ndarray) -> GraphDataset:
         """Return the graphs that a mask selects."""
         return GraphDataset(self.table, self.rows[mask], self.targets[mask], self.weights[mask])
 
@@ -93,7 +93,7 @@ class _Net(NeuralNetClassifier):
     ) -> Tensor:
         return (super().get_loss(y_pred, y_true) * X.weights.to(y_pred.device)).mean()
 
-    def partial_fit(self, X: GraphDataset, y: None = None, **fit_params: object) -> "_Net":
+    def partial_fit(self, X: GraphDataset, y: None = None, **fit_params: object) -> _Net:
         """Train as skorch does, but let Ctrl-C through; skorch stops early by the same signal."""
         self.notify("on_train_begin", X=X, y=y)
         try:
@@ -107,7 +107,7 @@ class _Net(NeuralNetClassifier):
 
 
 def train(
-    model: "RecursiveNNClassifier",
+    model: RecursiveNNClassifier,
     graphs: GraphDataset,
     held_out: np.ndarray,
     random: np.random.Generator,

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import pairwise
 from math import ceil
-from typing import Any, Self, TypeAlias, TypeVar
+from typing import Any, Self
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -20,8 +20,7 @@ from sksegrec.core.images import Item
 from sksegrec.core.ragged import Record
 
 #: Where a display draws: one Axes a panel, one Axes to divide, or None for a new figure.
-Canvas: TypeAlias = Axes | Sequence[Axes] | np.ndarray | None
-Step = TypeVar("Step")
+type Canvas = Axes | Sequence[Axes] | np.ndarray | None
 
 COLOURS = ("#ffd60a", "#22d3ee", "#ff5fa2", "#7cf05a", "#ff8c1a", "#b69cff", "#ffffff", "#ff4d4d")
 #: Keeps matplotlib from reading a name as a formula.
@@ -86,7 +85,7 @@ def _make_axes(ax: Canvas, cells: list[int], columns: int, inches: float) -> np.
     return np.array([figure.add_subplot(grid[cell]) for cell in cells])
 
 
-def find_step(
+def find_step[Step](
     estimator: BaseEstimator, kind: type[Step], *images: Item | Record
 ) -> tuple[Step, Sequence[Any]]:
     """Return a fitted estimator's step of this kind, and the images as that step receives them."""

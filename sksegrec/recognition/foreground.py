@@ -205,7 +205,7 @@ class KernelGMMForeground(RaggedTransformer):
         """Fit, and select each image's strings without the prototypes of its group in `groups_`."""
         bags, known = self._fit(X, y, groups)
         if len(known) == len(bags):
-            return Ragged(map(partial(_select, self.keep), bags, known), len(bags))
+            return Ragged(map(partial(_select, self.keep), bags, known, strict=True), len(bags))
         owners = self.groups_[self.judge_.prototypes.images]
         keep = partial(_cross_fitted, self.judge_, self.keep, owners)
         images = paired(bags, self.groups_.tolist())
@@ -278,7 +278,7 @@ class KernelGMMForeground(RaggedTransformer):
         score = partial(_class_scores, prototypes, owners)
         scores = list(map_items(score, images, **execution(self, "Foreground")))
         self.judge_ = Judge.fit(prototypes, is_object, scores, labelling.priors, objects)
-        return list(map(self.judge_.probability_from, scores, labelling.priors))
+        return list(map(self.judge_.probability_from, scores, labelling.priors, strict=True))
 
     def transform(self, X: Records) -> Ragged[StringBag]:
         """Return bags of the foreground strings; each keeps at least one."""

@@ -41,7 +41,9 @@ class Prototypes:
             for membership, bag in zip(labelling.memberships, bags, strict=True)
         ]
         owners = np.repeat(np.arange(len(best)), [len(strings) for strings in best])
-        panels = encoder.pack(Strings.concatenate(list(map(Strings.take, labelling.strings, best))))
+        panels = encoder.pack(
+            Strings.concatenate(list(map(Strings.take, labelling.strings, best, strict=True)))
+        )
         return cls(encoder, panels, indices[owners], np.concatenate(best), codes[owners])
 
     def align(self, bag: StringBag) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TypeAlias
 
 import cv2
 import numpy as np
@@ -12,7 +11,7 @@ from sksegrec.core.images import WorkingImage
 from sksegrec.core.masks import marks_objects, renumbered
 
 #: One of `NAMED_SEGMENTERS`, or a function from an image to its labels.
-Segmenter: TypeAlias = str | Callable[[np.ndarray], np.ndarray]
+type Segmenter = str | Callable[[np.ndarray], np.ndarray]
 
 _CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 

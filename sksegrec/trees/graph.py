@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from networkx import DiGraph
 
 #: The ``X`` of an estimator that takes graphs.
-Graphs: TypeAlias = "Records | Sequence[DiGraph]"
+type Graphs = Records | Sequence[DiGraph]
 
 _no_table = partial(np.zeros, (0, 0), np.uint8)
 _no_vector = partial(np.zeros, 0, np.uint8)

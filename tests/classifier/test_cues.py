@@ -79,8 +79,8 @@ def fails_on_black(image):
 
 
 class FailsOnBlack(ColourCue):
-    def describe(self, view):
-        return super().describe(view) * (1 / int(view.picture.image.max()))
+    def measure(self, view):
+        return super().measure(view) * (1 / int(view.picture.image.max()))
 
 
 @pytest.mark.parametrize(

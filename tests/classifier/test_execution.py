@@ -63,7 +63,7 @@ def test_a_cached_search_reads_each_image_once_and_scores_the_same(paths, tmp_pa
     monkeypatch.setattr(ImageReader, "read", lambda *a, **k: reads.append(a[1]) or read(*a, **k))
     assert_array_equal(search(tmp_path / "cache"), uncached)
     assert Counter(reads) == Counter(paths)
-    monkeypatch.setattr(ColourCue, "describe", lambda *_: pytest.fail("It was not cached."))
+    monkeypatch.setattr(ColourCue, "measure", lambda *_: pytest.fail("It was not cached."))
     assert_array_equal(search(tmp_path / "cache"), uncached)
 
 

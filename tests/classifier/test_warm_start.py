@@ -16,7 +16,7 @@ def fitted(tmp_path):
 
 def test_a_new_class_costs_only_its_own_images(tmp_path):
     model = fitted(tmp_path)
-    with patch.object(ContourCue, "_points", autospec=True, side_effect=ContourCue._points) as spy:
+    with patch.object(ContourCue, "measure", autospec=True, side_effect=ContourCue.measure) as spy:
         model.fit(X, y)
     assert spy.call_count == 5
     assert model.score(X, y) > 0.9 and len(model.classes_) == 3

@@ -15,6 +15,11 @@ from sksegrec.core.jit import vectorised
 def quotient(a, b):
     return a / b
 """
+CALLER = """
+@vectorised
+def with_two(a):
+    return quotient(a, 2.0)
+"""
 SLOW_KERNELS = """
 import numpy as np
 from sksegrec.core.jit import compiled
@@ -67,3 +72,13 @@ def test_another_releases_cache_is_never_read(tmp_path, monkeypatch):
     index.write_bytes(b"csksegrec.gone\nLanes\n.")  # The pickle of a class that has moved.
     monkeypatch.setattr(jit, "__version__", "9.9.9")
     assert runpy.run_path(str(source))["quotient"](1.0, 4.0) == 0.25
+
+
+def test_a_kernel_is_compiled_again_when_one_that_it_imports_changes(tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", "")
+    (caller := tmp_path / "caller.py").write_text(CALLER)
+    for operator, expected in (("/", 0.5), ("*", 2.0)):
+        (callee := tmp_path / "callee.py").write_text(KERNELS.replace("/", operator))
+        jit._source.cache_clear()
+        imported = runpy.run_path(str(callee), run_name="callee")
+        assert runpy.run_path(str(caller), imported)["with_two"](1.0) == expected

@@ -7,10 +7,11 @@ from scipy.ndimage import gaussian_filter, map_coordinates
 
 from sksegrec import ContourCue, EdgeCue, Objectness, PatchCue, default_cues
 from sksegrec.cues import patches, spots
-from sksegrec.cues.edges import _strongest_in_cells
+from sksegrec.cues.edges import _along_edges, _heaviest, _strongest_in_cells
 from sksegrec.cues.points import Embedding
+from sksegrec.image import prior
 from sksegrec.image.feature_maps import gradients
-from sksegrec.image.rings import PolarGrid, sample_rings, turn_and_sharpen
+from sksegrec.image.rings import PolarGrid, pyramid, sample_rings, turn_and_sharpen
 
 seeded = settings(max_examples=15, deadline=None, derandomize=True)
 seeds, sides = st.integers(0, 1000), st.integers(1, 20)
@@ -24,7 +25,8 @@ def views(scenes):
 
 @pytest.mark.parametrize(("name", "cue"), default_cues())
 def test_places_sum_to_the_score(name, cue, views):
-    features = cue.fit_views(views).describe(views[1])
+    features = cue.learn(list(map(cue.measure, views)))[1]
+    np.testing.assert_array_equal(cue.describe(views[1]), features)
     direction = np.random.default_rng(0).normal(size=len(features)).astype(np.float32)
     places = cue.locate(views[1], direction, 0.7)
     total = sum(each.amounts.sum() for each in places)
@@ -54,13 +56,34 @@ def test_rings_are_bilinear_samples_with_zeros_outside(seed, height, width, chan
     level = rng.random((height, width, channels), np.float32)
     points = (rng.uniform(-4, 44, (21, 2)) @ [1, 1j]).astype(np.complex64)
     frames = np.exp(7j * rng.random(21)).astype(np.complex64)
-    found = sample_rings([(level, 1)], grid, points, frames, (0.5, 0.5))
+    found = patches._sample(level, grid, points, frames, 0.5)
     at = (points[:, None] + frames[:, None] * grid.offsets) / 2 - 0.25 - 0.25j
     for k in range(channels):
         expected = map_coordinates(
             level[:, :, k], [at.imag, at.real], order=1, mode="grid-constant"
         )
         np.testing.assert_allclose(found[:, :, k], expected, atol=1e-4)
+
+
+@seeded
+@given(seeds, sides, sides, st.sampled_from([8, 24]))
+def test_a_pyramid_is_opencvs(seed, height, width, channels):
+    level = np.random.default_rng(seed).random((height, width, channels), np.float32)
+    levels = pyramid(level, 1, 4)
+    for depth in range(4):
+        np.testing.assert_allclose(levels.level(depth), level, atol=1e-5)
+        level = cv2.pyrDown(level)
+
+
+def test_each_cell_reads_its_own_level():
+    levels = pyramid(np.random.default_rng(0).random((20, 24, 8), np.float32), 2, 3)
+    points, upright = np.complex64([16 + 8j, 24 + 32j]), np.ones(2, np.complex64)
+    depths, offsets = np.array([2, 0, 1]), np.complex64([0, 2, 4j])
+    found = sample_rings(*levels, depths, offsets, points, upright, 1.0, 1.0)
+    for cell, (depth, offset) in enumerate(zip(depths, offsets, strict=True)):
+        at = (points + offset) / 2 ** (depth + 1)
+        expected = levels.level(depth)[at.imag.astype(int), at.real.astype(int)]
+        np.testing.assert_allclose(found[:, cell], expected, atol=1e-6)
 
 
 def test_histograms_turn_by_interpolation():
@@ -88,8 +111,32 @@ def test_gradients_are_binned_between_their_two_angles(signed):
 
 def test_each_cell_gives_its_strongest_pixel():
     energy = np.random.default_rng(0).random((9, 12), np.float32)
-    expected = energy.reshape(3, 3, 4, 3).max(axis=(1, 3))
-    assert energy.take(_strongest_in_cells(energy, 3)).tolist() == expected.ravel().tolist()
+    gain, nearby = np.random.default_rng(1).random((2, 9, 12), np.float32)
+    points, weights = _strongest_in_cells(energy, gain, nearby, 3)
+    at = points.imag.astype(int) // 2, points.real.astype(int) // 2
+    assert energy[at].tolist() == energy.reshape(3, 3, 4, 3).max(axis=(1, 3)).ravel().tolist()
+    np.testing.assert_allclose(weights, (energy**0.25 * gain**0.5 * nearby)[at], rtol=1e-5)
+
+
+@seeded
+@given(seeds, st.integers(1, 60))
+def test_the_heaviest_points_are_kept_in_order(seed, count):
+    weights = np.random.default_rng(seed).normal(size=50).clip(0).astype(np.float32)
+    expected = sorted(row for row in np.argsort(-weights)[:count] if weights[row] > 0)
+    points, kept = _heaviest(np.arange(50, dtype=np.complex64), weights.copy(), count)
+    assert points.tolist() == expected and kept.tolist() == weights[expected].tolist()
+
+
+@pytest.mark.parametrize(("signed", "on_object"), [(True, True), (False, True), (False, False)])
+def test_frames_lie_along_the_edges(signed, on_object):
+    rng = np.random.default_rng(0)
+    probe, offsets = rng.random((30, 5, 8), np.float32), np.exp(7j * rng.random(30, np.float32))
+    angles, frames = _along_edges(probe, offsets, signed, on_object)
+    across = np.exp(1j * np.angle(np.fft.ifft(probe[:, 0])[:, 1]) / (1 if signed else 2))
+    side = offsets if on_object else probe[:, 1:].sum(axis=2) @ [1, 1j, -1, -1j]
+    across *= 1 if signed else np.sign((across / side).real)
+    np.testing.assert_allclose(frames * 1j, across, atol=1e-4)
+    np.testing.assert_allclose(np.exp(1j * angles), frames, atol=1e-4)
 
 
 def test_an_embedding_folds_the_mirror_and_adds_the_position():
@@ -106,10 +153,10 @@ def test_an_embedding_folds_the_mirror_and_adds_the_position():
 
 
 def test_patches_fall_where_the_weight_is():
-    weights = np.full((10, 10), 1e-3)
+    weights = np.full((10, 10), 1e-3, np.float32)
     weights[3:5, 6:8] = 1
-    points = patches._scatter(weights.cumsum(), 10, 10, 50, 50, patches._jitter(400))
-    counts = np.histogram2d(points[:, 1], points[:, 0], np.arange(-0.5, 50, 5))[0]
+    points = patches._scatter(weights, 50, 50, patches._jitter(400))
+    counts = np.histogram2d(points.imag, points.real, np.arange(-0.5, 50, 5))[0]
     np.testing.assert_allclose(counts[3:5, 6:8], 400 / weights.sum(), atol=2)
 
 
@@ -135,3 +182,26 @@ def test_block_peaks_are_maxima_of_the_hessians_eigenvalues(block):
     maps = np.reshape(maps, (8, 8 // block, block, 12 // block, block))
     np.testing.assert_allclose(found, maps[:7].max(axis=(2, 4)).clip(0), atol=1e-4)
     np.testing.assert_allclose(energy, maps[7].sum(axis=(1, 3)), rtol=1e-4, atol=1e-4)
+
+
+def test_peaks_are_divided_by_the_contrast_and_its_mean():
+    rng = np.random.default_rng(0)
+    peaks, energy = rng.random((7, 5, 6), np.float32), rng.random((5, 6), np.float32)
+    expected = peaks / (np.sqrt(energy) / 4 + np.sqrt(energy).mean() / 4)
+    spots._divide_by_contrast(peaks, energy, 4)
+    np.testing.assert_allclose(peaks, expected, rtol=1e-4)
+
+
+@seeded
+@given(seeds, sides, sides)
+def test_the_prior_is_the_barrier_and_the_rarity_of_a_colour_on_the_border(seed, height, width):
+    lab = np.random.default_rng(seed).integers(0, 256, (height, width, 3), np.uint8) // 64 * 12
+    bins = np.ravel_multi_index(np.moveaxis(lab // (24, 10, 10), 2, 0), (11, 26, 26))
+    densities = []
+    for pixels in (bins.ravel(), bins[prior.border_of(bins.shape) > 0]):
+        counts = np.bincount(pixels, minlength=11 * 26 * 26).reshape(11, 26, 26) / len(pixels)
+        densities.append(gaussian_filter(counts, 0.5, radius=1).take(bins) + 3e-4)
+    barrier = prior.minimum_barrier(lab)
+    barrier = np.sqrt(barrier / (np.sqrt(np.mean(barrier**2)) + 1e-6))
+    expected = 2.2 * barrier + 0.7 * np.log(densities[0] / densities[1]) - 2.4
+    np.testing.assert_allclose(prior.scene_of(lab).log_odds, expected, atol=1e-4)

@@ -109,15 +109,3 @@ def test_real_outlines_lie_on_their_images(data_home, server):
             assert (outline > -5).all()
             assert (outline < np.add(image.size, 5)).all()
     assert server.hits == 0
-
-
-def test_the_download_needs_no_tar_filter(tmp_path, monkeypatch):
-    monkeypatch.delattr(tarfile.TarFile, "extractall")  # Before Python 3.11.4 it takes none.
-    assert len(fetch_caltech101(data_home=tmp_path).images) == 2
-
-
-def test_no_file_is_unpacked_outside_the_folder(tmp_path):
-    packed = io.BytesIO(tar_of({"../outside": b"x"}, "w"))
-    with tarfile.open(fileobj=packed) as tar, pytest.raises(ValueError, match="outside its folder"):
-        caltech._unpack(tar, tmp_path / "data")
-    assert not list(tmp_path.iterdir())

@@ -186,7 +186,7 @@ def test_every_classifier_of_scikit_learn(path):
     for _, cls in all_estimators("classifier"):
         try:
             model = cls().fit(table, labels)
-        except (TypeError, ValueError):  # It needs another estimator.
+        except TypeError, ValueError:  # It needs another estimator.
             continue
         save_model(model, path)
         np.testing.assert_array_equal(load_model(path).predict(table), model.predict(table))
