@@ -4,7 +4,6 @@ from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
-from sklearn.cluster import kmeans_plusplus
 
 from sksegrec.image.feature_maps import halved
 from sksegrec.image.picture import resized
@@ -30,6 +29,8 @@ class Appearance(NamedTuple):
     @classmethod
     def of(cls, image: np.ndarray, shape: tuple[int, ...]) -> Self:
         """Return the appearance of an RGB image, for maps of this ``shape``."""
+        from sklearn.cluster import kmeans_plusplus  # Imported late, to start faster.
+
         pixels = np.dstack([lab_of(image, shape) * LAB_WEIGHTS, _roughness(image, shape)])
         pixels = pixels.reshape(-1, 4) - pixels.mean(axis=(0, 1))
         centres = kmeans_plusplus(pixels[::_SAMPLING_STEP], _N_SHADES, random_state=0)[0]

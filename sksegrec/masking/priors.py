@@ -7,7 +7,6 @@ from typing import NamedTuple, Self
 import cv2
 import numpy as np
 from scipy.special import expit, logit
-from sklearn.linear_model import LogisticRegression
 
 from sksegrec.segmentation.features import blur
 
@@ -80,6 +79,8 @@ class MaskPrior:
 
     def taught_by(self, examples: Sequence[tuple[Sighting, int, np.ndarray]]) -> Self:
         """Refit the weights to drawn masks; each example is a sighting, its class and its mask."""
+        from sklearn.linear_model import LogisticRegression  # Imported late, to start faster.
+
         rng, shares, rows, truths = np.random.default_rng(0), np.eye(len(self.places)), [], []
         for seen, code, mask in examples:
             # Half are drawn from the object, so that a small one is seen too.

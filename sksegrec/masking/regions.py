@@ -4,7 +4,6 @@ from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
-from skimage.segmentation import felzenszwalb
 
 from sksegrec.core.jit import compiled
 from sksegrec.core.resample import working_shape
@@ -72,6 +71,8 @@ class Regions(NamedTuple):
 def _segments(
     image: np.ndarray, shape: tuple[int, ...], size: int, lightness: float, *settings: float
 ) -> np.ndarray:
+    from skimage.segmentation import felzenszwalb  # Imported late, to start faster.
+
     lab = lab_of(image, working_shape(image.shape, size)) * np.array([lightness, 1, 1]) / 255
     labels = felzenszwalb(lab, *settings).astype(np.int32)
     return cv2.resize(labels, shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
