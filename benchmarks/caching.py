@@ -1,5 +1,6 @@
 """What a cached grid search over four values of the last step costs, against one value."""
 
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from sklearn.model_selection import GridSearchCV
@@ -24,5 +25,7 @@ if __name__ == "__main__":
     for alphas in ([0.01], [0.01, 0.1, 1, 10]):
         with TemporaryDirectory() as memory:
             times.append(search(paths, labels, alphas, memory))
+            size = sum(path.stat().st_size for path in Path(memory).rglob("*") if path.is_file())
     print(f"one value {times[0]:.1f} s, four {times[1]:.1f} s: {times[1] / times[0]:.2f}x")
+    print(f"the cache holds {size / 1e6:.0f} MB")
     print(f"one value with no cache {search(paths, labels, [0.01], None):.1f} s")

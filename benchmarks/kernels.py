@@ -7,7 +7,6 @@ import numpy as np
 from dtaidistance import dtw_ndim
 from sklearn.mixture import GaussianMixture
 from threadpoolctl import threadpool_limits
-from tslearn.metrics import cdist_dtw
 
 from benchmarks.measuring import best_time, timed
 from benchmarks.protocols import caltech101, split
@@ -28,6 +27,7 @@ def segmentation(paths):
     ensemble = SegmentationEnsemble(n_jobs=1).fit(paths)
     ours = best_time(lambda: ensemble.transform(paths)) / len(paths)
     with warnings.catch_warnings(action="ignore"):
+        mixture_loop(ensemble.transform(paths[:1])[0].image, ensemble)  # Warm, as ours is.
         theirs = np.mean(
             [timed(mixture_loop, s.image, ensemble)[1] for s in ensemble.transform(paths)]
         )
@@ -51,11 +51,8 @@ def cosine_alignment(paths):
     series = [np.float64(panels.unpack(np.array([s])).vectors) for s in range(300)]
     lengths = np.array([len(each) for each in series])
     cells = (lengths.sum() ** 2 - lengths @ lengths) / 2
-    for name, peer in (
-        ("dtaidistance", lambda: dtw_ndim.distance_matrix_fast(series, parallel=False)),
-        ("tslearn", lambda: cdist_dtw(series)),
-    ):
-        print(f"  {name} DTW {cells / best_time(peer, 1) / 1e9:.4f} G cells/s")
+    peer = cells / best_time(lambda: dtw_ndim.distance_matrix_fast(series, parallel=False))
+    print(f"  dtaidistance's DTW {peer / 1e9:.4f} G cells/s")
 
 
 @numba.njit(fastmath=True, error_model="numpy")

@@ -1,6 +1,4 @@
-"""DINOv2 through the descriptor hook beside a linear probe, and the time to predict one image."""
-
-import sys
+"""DINOv2 through the descriptor hook beside a linear probe."""
 
 import numpy as np
 import torch
@@ -10,7 +8,7 @@ from sklearn.svm import LinearSVC
 from transformers import Dinov2Model
 
 from benchmarks.accuracy import predict
-from benchmarks.measuring import Scores, best_time
+from benchmarks.measuring import Scores
 from benchmarks.peers import on_all_cores
 from benchmarks.protocols import caltech101, split
 from sksegrec import DinoV2Features, make_boundary_pipeline
@@ -40,16 +38,5 @@ def accuracy(paths, labels):
     scores.report()
 
 
-def latency(paths, labels):
-    train, test = split(labels, 0)
-    model, some = make_boundary_pipeline().fit(paths[train], labels[train]), paths[test[::30]]
-    for name, function in (
-        ("default", lambda path: model.predict([path])),
-        ("DINOv2", class_token),
-    ):
-        seconds = best_time(lambda function=function: list(map(function, some)), 2) / len(some)
-        print(f"{name}: {1000 * seconds:.0f} ms an image")
-
-
 if __name__ == "__main__":
-    {"accuracy": accuracy, "latency": latency}[sys.argv[1]](*caltech101())
+    accuracy(*caltech101())
