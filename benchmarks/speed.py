@@ -1,14 +1,19 @@
-"""ImageClassifier's time beside a ResNet-18 probe's, from files: ``python -m benchmarks.speed``."""
+"""ImageClassifier's time beside a ResNet-18 probe's, from files.
 
+``python -m benchmarks.speed [PART ...]``, where PART is fit_and_predict, one_image or adding.
+"""
+
+import sys
 from collections import Counter
 from functools import partial
-from pathlib import Path
 from tempfile import TemporaryDirectory
+
+import numpy as np
 
 from benchmarks import networks
 from benchmarks.measuring import best_time, in_fresh_process, timed
-from benchmarks.protocols import FIELDS, caltech101, field, split
-from sksegrec import ImageClassifier, save_model
+from benchmarks.protocols import FIELDS, TWENTY_CLASSES, caltech101, field, split
+from sksegrec import ImageClassifier
 
 FORWARDS = {"ResNet-18, PyTorch": networks.torch_forward, "ResNet-18, ONNX": networks.onnx_forward}
 
@@ -46,13 +51,25 @@ def one_image():
         calls[name] = lambda forward=forward: [forward(networks.RESNET, pixels) for _ in paths]
     for name, call in calls.items():
         print(f"One image, {name}: {1000 * best_time(call) / len(paths):.1f} ms")
-    with TemporaryDirectory() as folder:
-        save_model(model, file := Path(folder, "model.sksegrec"))
-        print(f"The model file: {file.stat().st_size / 1e6:.1f} MB")
     peak = in_fresh_process(ours, X, y, train, test)[2]
     print(f"Peak memory on the twenty classes: {peak:.2f} GB")
 
 
+def adding():
+    """Fit 500 images with ``memory``, then again with ten more, and with another class."""
+    X, y = caltech101((*TWENTY_CLASSES, "butterfly"))
+    chosen, others = split(y, 0)
+    first, new_class = chosen[y[chosen] != "butterfly"], chosen[y[chosen] == "butterfly"]
+    ten = others[y[others] != "butterfly"][::60][:10]
+    ImageClassifier().fit(X[first[::25]], y[first[::25]])  # Loads the compiled kernels.
+    for name, added in {"ten images": ten, "a class of 25": new_class}.items():
+        with TemporaryDirectory() as folder:
+            model, rows = ImageClassifier(memory=folder, warm_start=True), np.append(first, added)
+            before, after = (timed(model.fit, X[each], y[each])[1] for each in (first, rows))
+        print(f"Adding {name}: {after:.2f} s, {after / before:.2f} of the first {before:.2f} s")
+
+
 if __name__ == "__main__":
-    fit_and_predict()
-    one_image()
+    parts = {part.__name__: part for part in (fit_and_predict, one_image, adding)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()

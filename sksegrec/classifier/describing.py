@@ -11,11 +11,11 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, clone
 
 from sksegrec.core.base import CacheFolder
-from sksegrec.core.cache import cached, fingerprint, item_fingerprint
+from sksegrec.core.cache import Entry, cached, fingerprint, item_fingerprint
 from sksegrec.core.images import Item, is_path, split_item
 from sksegrec.cues.base import Cue
 from sksegrec.image.objectness import Objectness
-from sksegrec.image.picture import Picture
+from sksegrec.image.picture import Picture, View
 
 #: Each cue's features, of one image or of several.
 type Features = dict[str, np.ndarray]
@@ -36,30 +36,33 @@ class Loader:
 
 
 class Describer:
-    """Gives one image's features under each of our cues, which are cached one by one."""
+    """Gives one image's features under each of our cues.
+
+    An image has one entry in the cache, which gains the features of each cue that is tried on it.
+    """
 
     def __init__(self, objectness: Objectness, cues: dict[str, Cue], memory: CacheFolder) -> None:
         self.load = Loader(objectness.loader_.loading_function(), memory)
         self.view, self.cues, self.memory = objectness.viewing_function(), cues, memory
+        self.view_key = memory and fingerprint(self.view)
         self.keys = {
-            name: memory and fingerprint(self.view, cue.cache_key()) for name, cue in cues.items()
+            name: fingerprint(cue.cache_key()) if memory else name for name, cue in cues.items()
         }
 
     def __call__(self, item: Item | Picture, known: Features | None = None) -> Features:
         picture = self.load(item)
-        view, digest = cache(partial(self.view, picture)), self.memory and fingerprint(picture)
+        entry: Entry[Features] = Entry(self.memory, lambda: (self.view_key, picture))
+        stored, view = entry.read() or {}, cache(partial(self.view, picture))
+        missing = {name: key for name, key in self.keys.items() if key not in stored}
+        for name, key in missing.items():
+            stored[key] = known[name] if known and name in known else self._one(name, view())
+        if missing:
+            entry.write(stored)
+        return {name: stored[key] for name, key in self.keys.items()}
 
-        def describe(name: str) -> np.ndarray:
-            if known and name in known:
-                return known[name]
-            seen = view()
-            with blaming(name):
-                return self.cues[name].describe(seen)
-
-        return {
-            name: cached(self.memory, partial(tuple, (key, digest)), partial(describe, name))
-            for name, key in self.keys.items()
-        }
+    def _one(self, name: str, view: View) -> np.ndarray:
+        with blaming(name):
+            return self.cues[name].describe(view)
 
 
 @contextmanager

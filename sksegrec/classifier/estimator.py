@@ -1,7 +1,7 @@
 """The classifier for any field of images."""
 
 import warnings
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable
 from functools import partial
 from pathlib import Path
 from typing import ClassVar, NamedTuple, Self
@@ -16,15 +16,12 @@ from sklearn.utils.validation import check_is_fitted
 from sksegrec.classifier.accounting import account_for
 from sksegrec.classifier.describing import Describer, Features, OutsideCue
 from sksegrec.classifier.experts import Expert, Opinion
+from sksegrec.classifier.features import TrainingFeatures
 from sksegrec.classifier.masks import MaskMaker
 from sksegrec.classifier.named_cues import HasNamedCues, NamedCues
 from sksegrec.classifier.novelty import Novelty
 from sksegrec.classifier.preparing import Prepared, fit_loader, prepare, read_all, still_valid
-from sksegrec.classifier.training import (
-    Examples,
-    distinct_examples,
-    train_experts,
-)
+from sksegrec.classifier.training import Examples, distinct_examples, train_experts
 from sksegrec.classifier.weighing import weigh_cues
 from sksegrec.core.base import (
     EXECUTION_CONSTRAINTS,
@@ -52,7 +49,6 @@ from sksegrec.cues.base import Cue
 from sksegrec.image.evidence import Account
 from sksegrec.image.loader import LOADING_CONSTRAINTS
 from sksegrec.image.objectness import Objectness, Prior
-from sksegrec.image.picture import Picture
 
 MAX_REFERENCES = 10_000
 
@@ -262,8 +258,11 @@ class ImageClassifier(ClassifierMixin, HasNamedCues, Transformer):
             self.mask_maker_ = MaskMaker.fit(self, sources, examples)
             tables = self._fit_outside_cues(named, items)
             self.cues_ = {name: self.cues_[name] for name in dict(named) | self.cues_}
-            pairs = [(source, known.get(row)) for row, source in enumerate(sources)]
-            self._fit_experts(partial(self._features, pairs, tables, examples), examples)
+            names = list(self.cues_)
+            features = TrainingFeatures(
+                names, self._describer(names), sources, known, tables, self.n_jobs, self.verbose
+            )
+            self._fit_experts(features, examples)
         if (absent := np.flatnonzero(examples.of_row < 0)).size:
             self.left_out_proba_[absent] = self._proba([items[row] for row in absent])
         return self
@@ -276,28 +275,8 @@ class ImageClassifier(ClassifierMixin, HasNamedCues, Transformer):
                 self.outside_cues_[name], self.cues_[name] = cue, cue.transformer
         return tables
 
-    def _features(
-        self,
-        pairs: list[tuple[Item | Picture, Features | None]],
-        tables: Features,
-        examples: Examples,
-        block: np.ndarray,
-    ) -> Features:
-        """Describe a block of examples. A pair holds an image, and its features that are known."""
-        rows, describe = examples.rows[block], partial(_starred, self._describer(list(self.cues_)))
-        features = {
-            name: tables[name][rows] if name in tables else _empty(len(rows), cue)
-            for name, cue in self.cues_.items()
-        }
-        for index, described in enumerate(self._map(describe, pairs, "Describing", rows)):
-            for name, row in described.items():
-                features[name][index] = row
-        return features
-
-    def _fit_experts(
-        self, features_of: Callable[[np.ndarray], Features], examples: Examples
-    ) -> None:
-        trained = train_experts(features_of, examples, self.max_references, self.n_jobs)
+    def _fit_experts(self, features: TrainingFeatures, examples: Examples) -> None:
+        trained = train_experts(features, examples, self.max_references, self.n_jobs)
         slopes, self.offsets_, shares = weigh_cues(
             trained.scores, examples.codes, trained.weights, trained.groups
         )
@@ -315,15 +294,9 @@ class ImageClassifier(ClassifierMixin, HasNamedCues, Transformer):
         numbers = np.unique(trained.groups, return_inverse=True)[1]
         self.groups_ = np.where(examples.of_row < 0, -1, numbers[examples.of_row])
 
-    def _map[T](
-        self,
-        function: Callable[..., T],
-        items: Sequence[object],
-        label: str,
-        rows: np.ndarray | None = None,
-    ) -> Iterator[T]:
+    def _map[T](self, function: Callable[[Item], T], items: list[Item], label: str) -> list[T]:
         n_jobs, verbose = self.n_jobs, self.verbose
-        return map_items(function, items, rows=rows, n_jobs=n_jobs, verbose=verbose, label=label)
+        return list(map_items(function, items, n_jobs=n_jobs, verbose=verbose, label=label))
 
     def _describer(self, names: list[str]) -> Describer:
         own = {name: self.cues_[name] for name in names if name not in self.outside_cues_}
@@ -346,7 +319,7 @@ class ImageClassifier(ClassifierMixin, HasNamedCues, Transformer):
     def _judge(self, items: list[Item], names: list[str]) -> Judgement:
         describe = self._describer(names)
         experts = {name: self.experts_[name] for name in describe.cues}
-        opinions = list(self._map(partial(_opinions, describe, experts), items, "Classifying"))
+        opinions = self._map(partial(_opinions, describe, experts), items, "Classifying")
         for name in self.outside_cues_.keys() & names:
             for each, row in zip(opinions, self.outside_cues_[name].features(items), strict=True):
                 each[name] = self.experts_[name].judge(row)
@@ -402,7 +375,7 @@ class ImageClassifier(ClassifierMixin, HasNamedCues, Transformer):
         """
         check_is_fitted(self)
         items = check_images(self, X, reset=False, image_shape=self.image_shape)
-        return list(self._map(partial(self.mask_maker_.mask, self), items, "Masks"))
+        return self._map(partial(self.mask_maker_.mask, self), items, "Masks")
 
     def score_samples(self, X: Images) -> np.ndarray:
         """Return a score for each image that is higher the more it is like the training images."""
@@ -443,14 +416,6 @@ class ImageClassifier(ClassifierMixin, HasNamedCues, Transformer):
 def _file_name(item: Item) -> str | None:
     source = split_item(item)[0]
     return Path(source).name if is_path(source) else None
-
-
-def _empty(n_rows: int, cue: Cue) -> np.ndarray:
-    return np.empty((n_rows, cue.n_features_out_), np.float32)
-
-
-def _starred(describe: Describer, pair: tuple[Item | Picture, Features | None]) -> Features:
-    return describe(*pair)
 
 
 def _opinions(describe: Describer, experts: dict[str, Expert], item: Item) -> dict[str, Opinion]:

@@ -169,7 +169,7 @@ class Expert:
 @vectorised
 def _centred_products(
     rows: np.ndarray, features: np.ndarray, mean: np.ndarray
-) -> tuple[np.ndarray, float]:
+) -> tuple[np.ndarray, np.float32]:
     """Return the centred features' products with rows of bytes, and with themselves."""
     centred, square = np.empty(len(mean), np.float32), np.float32(0)
     for k in range(len(mean)):

@@ -1,19 +1,23 @@
 """Fit our own cues on a sample of pictures, which share their maps and are measured once."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
+from itertools import batched
 
 import numpy as np
 
 from sksegrec.classifier.describing import blaming
 from sksegrec.classifier.training import in_threads
 from sksegrec.core.base import CacheFolder
-from sksegrec.core.cache import cached, fingerprint, is_cached
+from sksegrec.core.cache import Entry, fingerprint
 from sksegrec.cues.base import Cue
 from sksegrec.image.objectness import Objectness
 from sksegrec.image.picture import Picture, View
 
 _CUES_AT_ONCE = 16  # Their measurements of the whole sample are held.
+
+#: A fitted cue, and its features of the sample.
+type Learned = tuple[Cue, list[np.ndarray]]
 
 
 def fit_cues(
@@ -22,48 +26,40 @@ def fit_cues(
     sample: list[Picture],
     memory: CacheFolder,
     n_jobs: int | None,
-) -> Iterator[tuple[str, Cue, list[np.ndarray]]]:
-    """Yield each cue's name, the fitted cue and its features of the sample."""
+) -> dict[str, Learned]:
+    """Fit the cues, or find them in the cache."""
+    view = objectness.viewing_function()
+    sample_key = memory and fingerprint(view, sample)
+    entries: dict[str, Entry[Learned]] = {}
     for name, cue in cues.items():
         with blaming(name):
             cue._validate_params()
-    view = objectness.viewing_function()
-    sample_key = memory and fingerprint(view, sample)
-    keys = {name: (sample_key, cue.cache_key()) for name, cue in cues.items()}
-    # A cue without a seed is to learn other centres each time.
-    folders = {
-        name: None if getattr(cue, "random_state", 0) is None else memory
-        for name, cue in cues.items()
-    }
-
-    def fit(measured: list[dict[str, object]], name: str) -> tuple[Cue, list[np.ndarray]]:
-        def learn() -> tuple[Cue, list[np.ndarray]]:
-            measurements = [
-                # A damaged entry of the cache has not been measured for.
-                (each if name in each else _measure(view, {name: cues[name]}, picture)).pop(name)
-                for each, picture in zip(measured, sample, strict=True)
-            ]
-            with blaming(name):
-                return cues[name], cues[name].learn(measurements)
-
-        return cached(folders[name], lambda: keys[name], learn)
-
-    names = list(cues)[::-1]  # The channels' cues come first, and share no maps with the others.
-    for start in range(0, len(names), _CUES_AT_ONCE):
-        some = names[start : start + _CUES_AT_ONCE]
-        needed = {name: cues[name] for name in some if not is_cached(folders[name], keys[name])}
-        measured = in_threads(partial(_measure, view, needed), sample, n_jobs)
-        for name, result in zip(
-            some, in_threads(partial(fit, measured), some, n_jobs), strict=True
-        ):
-            yield name, *result
+        is_repeatable = getattr(cue, "random_state", 0) is not None
+        key = partial(tuple, (sample_key, cue.cache_key()))
+        entries[name] = Entry(memory if is_repeatable else None, key)
+    learned = {name: found for name, entry in entries.items() if (found := entry.read())}
+    # The channels' cues are listed first, and share no maps with the others.
+    missing = [name for name in reversed(cues) if name not in learned]
+    for names in batched(missing, _CUES_AT_ONCE, strict=False):
+        some = {name: cues[name] for name in names}
+        measured = in_threads(partial(_measure, view, some), sample, n_jobs)
+        results = in_threads(partial(_learn, some, measured), names, n_jobs)
+        for name, result in zip(names, results, strict=True):
+            learned[name] = result
+            entries[name].write(result)
+    return learned
 
 
 def _measure(
     view: Callable[[Picture], View], cues: dict[str, Cue], picture: Picture
 ) -> dict[str, object]:
-    seen, measured = view(picture) if cues else View(picture), {}
+    seen, measured = view(picture), {}
     for name, cue in cues.items():
         with blaming(name):
             measured[name] = cue.measure(seen)
     return measured
+
+
+def _learn(cues: dict[str, Cue], measured: list[dict[str, object]], name: str) -> Learned:
+    with blaming(name):
+        return cues[name], cues[name].learn([each.pop(name) for each in measured])

@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator
 
 from sksegrec.cues.defaults import default_cues
 
-NamedCues = Sequence[tuple[str, BaseEstimator | str]]
+type NamedCues = Sequence[tuple[str, BaseEstimator | str]]
 
 
 class HasNamedCues(BaseEstimator):
@@ -15,7 +15,7 @@ class HasNamedCues(BaseEstimator):
 
     cues: NamedCues | None
 
-    def _named_cues(self) -> dict[str, Any]:
+    def _named_cues(self) -> dict[str, BaseEstimator]:
         try:
             return dict(default_cues() if self.cues is None else self.cues)
         except TypeError, ValueError:  # Only fit may complain.
@@ -38,7 +38,7 @@ class HasNamedCues(BaseEstimator):
             raise ValueError("At least one cue is needed.")
         return used
 
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
+    def get_params(self, deep: bool = True) -> dict[str, object]:
         """Return the parameters; if ``deep``, with the cues and theirs."""
         parameters = super().get_params(deep)
         for name, cue in self._named_cues().items() if deep else ():

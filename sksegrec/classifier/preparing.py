@@ -88,7 +88,7 @@ def prepare(
     objectness = kept.objectness if kept else _new_objectness(model).fit(sample)
     objectness.loader_ = loader
     known: dict[int, Features] = {row: {} for row in rows.tolist()}
-    for name, cue, features in fit_cues(new, objectness, sample, model.memory, n_jobs):
+    for name, (cue, features) in fit_cues(new, objectness, sample, model.memory, n_jobs).items():
         fitted[name], cue.objectness_ = cue, objectness
         for own, values in zip(known.values(), features, strict=True):
             own[name] = values

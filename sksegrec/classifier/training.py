@@ -9,8 +9,9 @@ from joblib import Parallel, cpu_count, delayed
 
 from sksegrec.classifier.experts import Expert, Lesson, Solution, centred_kernel, solve
 from sksegrec.classifier.sketches import Sketch
+from sksegrec.core.labels import join_groups
 from sksegrec.core.parallel import count_workers, single_threaded_libraries
-from sksegrec.kernel_methods.copies import find_copies, join_groups
+from sksegrec.kernel_methods.copies import find_copies
 
 _MOST_THREADS = 4  # Each holds a few matrices.
 
@@ -84,14 +85,14 @@ def train_experts(
 ) -> Trained:
     """Fit one ridge for each cue and block, and average the blocks' ridges.
 
-    ``features_of`` takes indices of examples to new arrays of their features.
+    ``features_of`` takes rows to new arrays of their features.
     """
     n, all_blocks = len(examples.rows), list(blocks(examples.codes, limit))
     weights, groups = np.empty(n), np.empty(n, np.int64)
     sums: dict[str, list[np.ndarray]] = {}
     # The first block comes last, so that its images are the references.
     for number, block in reversed(list(enumerate(all_blocks))):
-        features = features_of(block)
+        features = features_of(examples.rows[block])
         means, kernels = zip(*in_threads(centred_kernel, features.values(), n_jobs), strict=True)
         lesson = _lesson(kernels, examples, block)
         weights[block], groups[block] = lesson.weights, lesson.groups + number * n

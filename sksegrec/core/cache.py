@@ -48,8 +48,10 @@ def _feed(digest: xxh3_128, value: object) -> None:
     # Pickles differ with object identity and memory layout, so equal inputs would often miss.
     digest.update(type(value).__name__.encode())
     if isinstance(value, np.ndarray) and not value.dtype.hasobject:
-        digest.update(f"{value.dtype}{value.shape}".encode())
+        digest.update(f"{value.dtype.descr}{value.shape}".encode())
         digest.update(np.ascontiguousarray(value).ravel().view(np.uint8))
+    elif type(value) is str:
+        digest.update(repr(value).encode())
     elif isinstance(value, list | tuple):
         digest.update(str(len(value)).encode())
         for part in value:
@@ -87,35 +89,42 @@ def cache_folder(memory: CacheFolder) -> Path | None:
     return None if location is None else Path(location).expanduser().absolute() / "sksegrec"
 
 
-def is_cached(memory: CacheFolder, key: object) -> bool:
-    """Tell whether `cached` has an entry for this key."""
-    folder = cache_folder(memory)
-    return folder is not None and _entry(folder, key).is_file()
+class Entry[T]:
+    """The place of one result in ``memory``. Without a memory, nothing is kept."""
 
+    def __init__(self, memory: CacheFolder, key: Callable[[], object]) -> None:
+        self.folder, self.key = cache_folder(memory), key
+        self.name = self._name() if self.folder else ""
 
-def _entry(folder: Path, key: object) -> Path:
-    name = fingerprint(_code_fingerprint(), key)
-    return folder / name[:2] / name
+    def _name(self) -> str:
+        return fingerprint(_code_fingerprint(), self.key())
+
+    def read(self) -> T | None:
+        """Return the result, or None if it is missing or damaged."""
+        if self.folder is not None:
+            with suppress(OSError):
+                stored = memoryview(Path(self.folder, self.name[:2], self.name).read_bytes())
+                if xxh3_128(stored[_CHECKSUM_BYTES:]).digest() == stored[:_CHECKSUM_BYTES]:
+                    return pickle.loads(stored[_CHECKSUM_BYTES:])
+        return None
+
+    def write(self, result: T) -> None:
+        """Keep the result, unless its key has changed, as when a file was edited meanwhile."""
+        if (folder := self.folder) is None or self._name() != self.name:
+            return
+        payload, path = pickle.dumps(result, protocol=5), Path(folder, self.name[:2], self.name)
+        try:
+            _store(folder, path, xxh3_128(payload).digest() + payload)
+        except OSError as error:
+            message = f"Cannot write to the cache {str(folder)!r}: {error.strerror}."
+            warnings.warn(message, stacklevel=1)
 
 
 def cached[T](memory: CacheFolder, key: Callable[[], object], compute: Callable[[], T]) -> T:
     """Return ``compute()``, from ``memory`` if an equal ``key()`` has been computed before."""
-    folder = cache_folder(memory)
-    if folder is None:
-        return compute()
-    path = _entry(folder, key())
-    with suppress(OSError):
-        stored = memoryview(path.read_bytes())
-        if xxh3_128(stored[_CHECKSUM_BYTES:]).digest() == stored[:_CHECKSUM_BYTES]:
-            return pickle.loads(stored[_CHECKSUM_BYTES:])
-    result = compute()
-    if _entry(folder, key()) != path:  # A file was edited meanwhile.
-        return result
-    payload = pickle.dumps(result, protocol=5)
-    try:
-        _store(folder, path, xxh3_128(payload).digest() + payload)
-    except OSError as error:
-        warnings.warn(f"Cannot write to the cache {str(folder)!r}: {error.strerror}.", stacklevel=1)
+    entry: Entry[T] = Entry(memory, key)
+    if (result := entry.read()) is None:
+        entry.write(result := compute())
     return result
 
 

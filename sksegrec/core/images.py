@@ -259,6 +259,10 @@ def load_image(
     ndarray of shape (H, W, C), float32
         Values in [0, 1]. Grey is repeated as RGB.
 
+    See Also
+    --------
+    ImageLoader : Reads a set of images at working size, on one scale.
+
     Examples
     --------
     >>> import numpy as np

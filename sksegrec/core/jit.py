@@ -9,13 +9,15 @@ from typing import Any
 
 import numba
 from numba.core import event
-from numba.extending import is_jitted
 from xxhash import xxh3_64
 
 from sksegrec import __version__
 
 # Sums may be reordered and fused so that they vectorise; infinities and NaN keep their meaning.
 _RELAXED_ARITHMETIC = {"reassoc", "contract", "nsz", "arcp"}
+
+#: numba infers a kernel's types from each call's arguments.
+type Kernel = Callable[..., Any]
 
 
 class _Announcer(event.Listener):
@@ -37,7 +39,7 @@ class _Announcer(event.Listener):
 event.register("numba:compile", _Announcer())
 
 
-def compiled(function: Callable[..., Any], *, relaxed: bool = False) -> Callable[..., Any]:
+def compiled(function: Callable[..., object], *, relaxed: bool = False) -> Kernel:
     """Compile a serial kernel that releases the GIL and is cached on disk.
 
     Threads queue for the GIL after every call into NumPy or OpenCV, so a kernel also pays where it
@@ -48,6 +50,9 @@ def compiled(function: Callable[..., Any], *, relaxed: bool = False) -> Callable
         "no_cfunc_wrapper": True,  # Nothing calls it, and it takes time to compile.
         "error_model": "numpy",
         "fastmath": relaxed and _RELAXED_ARITHMETIC,
+        # A called kernel exists in two copies that may round differently, and which one runs
+        # depends on whether it was just compiled or loaded from the cache.
+        "forceinline": relaxed,
     }
     name = function.__qualname__
     function.__qualname__ = f"{name}_{_stamp(function)}"  # Cache files are named after this.
@@ -57,25 +62,26 @@ def compiled(function: Callable[..., Any], *, relaxed: bool = False) -> Callable
         kernel = numba.njit(**options)(function)
     call = _interruptible(kernel)
     call.__qualname__ = name
+    vars(call)["py_func"] = function
     return call
 
 
-def vectorised(function: Callable[..., Any]) -> Callable[..., Any]:
+def vectorised(function: Callable[..., object]) -> Kernel:
     """Like `compiled`, for kernels whose floating-point sums may be reordered."""
     return compiled(function, relaxed=True)
 
 
-def _stamp(function: Callable[..., Any]) -> str:
+def _stamp(function: Callable[..., object]) -> str:
     """Return a digest of the release, and of the kernels that a kernel's file imports.
 
     numba watches a kernel's own file alone, and fails on another release's cache if a class moved.
     """
-    digest = xxh3_64(__version__.encode() + _source(Path(__file__).with_name("lanes.py")))
+    here = Path(__file__)
+    digest = xxh3_64(__version__.encode() + _source(here) + _source(here.with_name("lanes.py")))
     for value in function.__globals__.values():
-        if isfunction(value) and is_jitted(kernel := getattr(value, "__wrapped__", None)):
-            other = kernel.py_func  # type: ignore[union-attr]
-            if other.__module__ != function.__module__:
-                digest.update(other.__qualname__.encode() + _source(Path(getfile(other))))
+        other = getattr(value, "py_func", None) if isfunction(value) else None
+        if other and other.__module__ != function.__module__:
+            digest.update(other.__qualname__.encode() + _source(Path(getfile(other))))
     return digest.hexdigest()[:8]
 
 
@@ -84,7 +90,7 @@ def _source(path: Path) -> bytes:
     return path.read_bytes()
 
 
-def _interruptible(kernel: Callable[..., Any]) -> Callable[..., Any]:
+def _interruptible(kernel: Callable[..., object]) -> Kernel:
     """Let Ctrl-C through. numba reports it as a SystemError, which a search takes for a bad fit."""
 
     @wraps(kernel, updated=())

@@ -6,15 +6,22 @@ hold one histogram of orientations.
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core.base import BaseContext
 from numba.core.cgutils import get_or_insert_function
+from numba.core.typing import Signature
 from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 16
+
+#: A function that only compiled code can call.
+type Operation = Callable[..., Any]
+#: An intrinsic's signature, and the function that emits its code.
+type _Typed = tuple[Signature, Callable[..., object]]
 
 # A product may fuse with the sum that takes it; nothing is reordered.
 _FUSE = ("contract",)
@@ -32,16 +39,22 @@ def _vector(lanes: _Lanes) -> ir.VectorType:
 
 @register_model(_Lanes)
 class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, lanes: _Lanes) -> None:
+    def __init__(self, manager: object, lanes: _Lanes) -> None:
         super().__init__(manager, lanes, _vector(lanes))
 
 
-def _shuffled(builder: Any, vector: Any, order: list[int]) -> Any:
+def _shuffled(builder: ir.IRBuilder, vector: ir.Value, order: list[int]) -> ir.Value:
     indices = ir.Constant(ir.VectorType(ir.IntType(32), len(order)), order)
     return builder.shuffle_vector(vector, vector, indices)
 
 
-def _as_vector(context: Any, builder: Any, lanes: _Lanes, value: Any, numba_type: Any) -> Any:
+def _as_vector(
+    context: BaseContext,
+    builder: ir.IRBuilder,
+    lanes: _Lanes,
+    value: ir.Value,
+    numba_type: types.Type,
+) -> ir.Value:
     if numba_type == lanes:
         return value
     scalar = context.cast(builder, value, numba_type, types.float32)
@@ -49,68 +62,98 @@ def _as_vector(context: Any, builder: Any, lanes: _Lanes, value: Any, numba_type
     return _shuffled(builder, first, [0] * lanes.width)
 
 
-def _lanewise(emit: Callable[..., Any], *operands: Any, width: int = LANES) -> tuple[Any, Any]:
+def _lanewise(emit: Callable[..., ir.Value], *operands: types.Type, width: int = LANES) -> _Typed:
     lanes = next((each for each in operands if isinstance(each, _Lanes)), _Lanes(width))
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def generate(
+        context: BaseContext,
+        builder: ir.IRBuilder,
+        signature: Signature,
+        values: Sequence[ir.Value],
+    ) -> ir.Value:
         typed = zip(values, signature.args, strict=True)
         return emit(builder, *(_as_vector(context, builder, lanes, *pair) for pair in typed))
 
     return lanes(*operands), generate
 
 
-def _define_access(lanes: _Lanes, stride: int) -> tuple[Any, Any, Any]:
+def _define_access(lanes: _Lanes, stride: int) -> tuple[Operation, Operation, Operation]:
     """Return load, store and broadcast, for indices that count in ``stride`` values."""
 
-    def address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def address(
+        context: BaseContext,
+        builder: ir.IRBuilder,
+        signature: Signature,
+        values: Sequence[ir.Value],
+    ) -> ir.Value:
         data = context.make_array(signature.args[0])(context, builder, values[0]).data
         index = context.cast(builder, values[1], signature.args[1], types.intp)
         start = builder.gep(data, [builder.mul(index, index.type(stride))])
         return builder.bitcast(start, _vector(lanes).as_pointer())
 
     @intrinsic
-    def load(typing_context: Any, array: Any, index: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def load(typing_context: object, array: types.Type, index: types.Type) -> _Typed:
+        def generate(
+            context: BaseContext,
+            builder: ir.IRBuilder,
+            signature: Signature,
+            values: Sequence[ir.Value],
+        ) -> ir.Value:
             start = address(context, builder, signature, values)
             return builder.load(start, typ=_vector(lanes), align=4)
 
         return lanes(array, index), generate
 
     @intrinsic
-    def store(typing_context: Any, array: Any, index: Any, value: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+    def store(
+        typing_context: object, array: types.Type, index: types.Type, value: types.Type
+    ) -> _Typed:
+        def generate(
+            context: BaseContext,
+            builder: ir.IRBuilder,
+            signature: Signature,
+            values: Sequence[ir.Value],
+        ) -> None:
             vector = _as_vector(context, builder, lanes, values[2], signature.args[2])
             builder.store(vector, address(context, builder, signature, values), align=4)
 
         return types.void(array, index, value), generate
 
     @intrinsic
-    def broadcast(typing_context: Any, value: Any) -> Any:
+    def broadcast(typing_context: object, value: types.Type) -> _Typed:
         return _lanewise(lambda builder, vector: vector, value, width=lanes.width)
 
     return load, store, broadcast
 
 
 @intrinsic
-def _if_greater(typing_context: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
-    def emit(builder: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
+def _if_greater(
+    typing_context: object,
+    left: types.Type,
+    right: types.Type,
+    then: types.Type,
+    otherwise: types.Type,
+) -> _Typed:
+    def emit(
+        builder: ir.IRBuilder, left: ir.Value, right: ir.Value, then: ir.Value, otherwise: ir.Value
+    ) -> ir.Value:
         return builder.select(builder.fcmp_ordered(">", left, right), then, otherwise)
 
     return _lanewise(emit, left, right, then, otherwise)
 
 
 @intrinsic
-def _larger(typing_context: Any, left: Any, right: Any) -> Any:
-    def emit(builder: Any, left: Any, right: Any) -> Any:
+def _larger(typing_context: object, left: types.Type, right: types.Type) -> _Typed:
+    def emit(builder: ir.IRBuilder, left: ir.Value, right: ir.Value) -> ir.Value:
         return builder.select(builder.fcmp_ordered(">", left, right), left, right)
 
     return _lanewise(emit, left, right)
 
 
-def _define_function(name: str) -> Any:
+def _define_function(name: str) -> Operation:
     @intrinsic
-    def apply(typing_context: Any, value: Any) -> Any:
-        def emit(builder: Any, vector: Any) -> Any:
+    def apply(typing_context: object, value: _Lanes) -> _Typed:
+        def emit(builder: ir.IRBuilder, vector: ir.Value) -> ir.Value:
             kind = ir.FunctionType(vector.type, [vector.type])
             symbol = f"llvm.{name}.v{value.width}f32"
             return builder.call(get_or_insert_function(builder.module, kind, symbol), [vector])
@@ -121,8 +164,8 @@ def _define_function(name: str) -> Any:
 
 
 @intrinsic
-def _total(typing_context: Any, value: Any) -> Any:
-    def emit(builder: Any, vector: Any) -> Any:
+def _total(typing_context: object, value: _Lanes) -> _Typed:
+    def emit(builder: ir.IRBuilder, vector: ir.Value) -> ir.Value:
         for bit in range(value.width.bit_length() - 1):
             partners = [lane ^ (1 << bit) for lane in range(value.width)]
             vector = builder.fadd(vector, _shuffled(builder, vector, partners))
@@ -131,12 +174,12 @@ def _total(typing_context: Any, value: Any) -> Any:
     return _lanewise(emit, value)
 
 
-def _define_arithmetic(function: Any, instruction: str) -> None:
-    def emit(builder: Any, left: Any, right: Any) -> Any:
+def _define_arithmetic(function: Callable[..., object], instruction: str) -> None:
+    def emit(builder: ir.IRBuilder, left: ir.Value, right: ir.Value) -> ir.Value:
         return getattr(builder, instruction)(left, right, flags=_FUSE)
 
     @intrinsic
-    def apply(typing_context: Any, left: Any, right: Any) -> Any:
+    def apply(typing_context: object, left: types.Type, right: types.Type) -> _Typed:
         return _lanewise(emit, left, right)
 
     @overload(function)
@@ -160,10 +203,10 @@ load8, store8, broadcast8 = _define_access(_Lanes(8), stride=1)
 #: And for four, which hold a pixel's channels.
 load4, store4, _ = _define_access(_Lanes(4), stride=1)
 #: ``if_greater(a, b, x, y)``: x in the lanes where a > b, y in the others.
-if_greater: Any = _if_greater
+if_greater: Operation = _if_greater
 #: ``larger(a, b)``: each lane's maximum.
-larger: Any = _larger
+larger: Operation = _larger
 #: ``root(a)`` and ``magnitude(a)``: each lane's square root, and its absolute value.
 root, magnitude = _define_function("sqrt"), _define_function("fabs")
 #: ``total(a)``: the sum of the lanes, in every lane.
-total: Any = _total
+total: Operation = _total

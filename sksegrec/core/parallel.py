@@ -83,8 +83,8 @@ def count_workers(n_jobs: int | None) -> int:
 
 
 def map_items[T](
-    function: Callable[[Any], T],
-    items: Sequence[Any] | Ragged[Any],
+    function: Callable[..., T],
+    items: Sequence[object] | Ragged,
     *,
     n_jobs: int | None,
     memory: CacheFolder = None,
@@ -129,7 +129,7 @@ def _results(tasks: Iterator[object], workers: int) -> Generator[Any]:
             yield from parallel(some)
 
 
-def _send_once[T](function: Callable[[Any], T]) -> Callable[[Any], T]:
+def _send_once[T](function: Callable[..., T]) -> Callable[..., T]:
     """Under Dask, replace a function and the references it holds by a future that tasks share.
 
     Unlike scattered data, a submitted task is computed again if its worker dies.
@@ -139,8 +139,8 @@ def _send_once[T](function: Callable[[Any], T]) -> Callable[[Any], T]:
 
 
 def map_records[R: Record](
-    function: Callable[[Any], R],
-    items: Sequence[Any] | Ragged[Any],
+    function: Callable[..., R],
+    items: Sequence[object] | Ragged,
     record_type: type[R],
     *,
     n_jobs: int | None,
@@ -163,11 +163,11 @@ def paired[R: Record](batch: Ragged[R], extras: Sequence[object]) -> Any:
     if not isinstance(batch, Deferred):
         return list(zip(batch, extras, strict=True))
     sources = list(zip(batch.sources, extras, strict=True))
-    function: Callable[[Any], Any] = partial(_on_first, batch.function)
+    function: Callable[..., Any] = partial(_on_first, batch.function)
     return Deferred(function, sources, batch.numbers, batch.record_type, batch.n_jobs)
 
 
-def _on_first[T](function: Callable[[Any], T], pair: tuple[object, object]) -> tuple[T, object]:
+def _on_first[T](function: Callable[..., T], pair: tuple[object, object]) -> tuple[T, object]:
     return function(pair[0]), pair[1]
 
 
@@ -182,7 +182,7 @@ class Deferred[R: Record](Ragged[R]):
 
     def __init__(
         self,
-        function: Callable[[Any], R],
+        function: Callable[..., R],
         sources: Sequence[object],
         numbers: np.ndarray,
         record_type: type[R],
@@ -234,7 +234,7 @@ def _with_absolute_paths(item: Any) -> object:
     return Path(item).absolute() if is_path(item) else item
 
 
-def _if_unchanged[T](function: Callable[[Any], T], pinned: tuple[object, str]) -> T:
+def _if_unchanged[T](function: Callable[..., T], pinned: tuple[object, str]) -> T:
     source, digest = pinned
     result = function(source)
     if item_fingerprint(source) != digest:
@@ -251,7 +251,7 @@ def _itself[R: Record](record: R) -> R:
 
 
 def _from_sources[T](
-    function: Callable[[Any], T], items: Any, memory: CacheFolder
+    function: Callable[..., T], items: Any, memory: CacheFolder
 ) -> tuple[Any, Any, np.ndarray]:
     if memory is not None:
         function = partial(_cached_call, function, fingerprint(function), memory)
@@ -260,18 +260,18 @@ def _from_sources[T](
     return function, items, np.arange(len(items))
 
 
-def _chain[T](first: Callable[[Any], object], second: Callable[[Any], T], item: object) -> T:
+def _chain[T](first: Callable[..., object], second: Callable[..., T], item: object) -> T:
     return second(first(item))
 
 
 def _cached_call[T](
-    function: Callable[[Any], T], function_key: str, memory: CacheFolder, item: object
+    function: Callable[..., T], function_key: str, memory: CacheFolder, item: object
 ) -> T:
     return cached(memory, lambda: (function_key, item_fingerprint(item)), partial(function, item))
 
 
 def _run_block[T](
-    function: Callable[[Any], T], items: Iterable[object], numbers: list[int]
+    function: Callable[..., T], items: Iterable[object], numbers: list[int]
 ) -> list[T]:
     results = []
     with single_threaded_libraries():
@@ -285,7 +285,7 @@ def _run_block[T](
 
 
 def _try_block[T](
-    function: Callable[[Any], T], items: Iterable[object], numbers: list[int]
+    function: Callable[..., T], items: Iterable[object], numbers: list[int]
 ) -> list[T] | Exception:
     """Hand a failure back in order, so that the first bad item is named, not the quickest."""
     try:

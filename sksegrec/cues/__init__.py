@@ -1,1 +1,5 @@
 """Transformers that each turn one kind of evidence in an image into features."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

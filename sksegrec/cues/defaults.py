@@ -17,6 +17,11 @@ def default_cues() -> list[tuple[str, Cue]]:
     list of (str, transformer)
         New, unfitted cues, to which you can add your own.
 
+    See Also
+    --------
+    ImageClassifier : Learns which of them count.
+    PretrainedCue : A network's features, as one more cue.
+
     Examples
     --------
     >>> from sksegrec import ImageClassifier, default_cues

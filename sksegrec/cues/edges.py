@@ -248,7 +248,7 @@ def _strongest_in_cells(
 def _heaviest(points: np.ndarray, weights: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """Keep at least one point, and at most ``count`` that have weight, in their order."""
     # Positive floats sort as their bits do, so the cut can be found a bit at a time.
-    ranks, lightest = weights.view(np.int32), 0
+    ranks, lightest = weights.view(np.int32), np.int32(0)
     for bit in range(30, -1, -1):
         trial, n_heavier = np.int32(lightest | 1 << bit), np.int32(0)
         for i in range(len(ranks)):
@@ -256,7 +256,7 @@ def _heaviest(points: np.ndarray, weights: np.ndarray, count: int) -> tuple[np.n
         lightest = trial if n_heavier >= count else lightest
     kept = 0
     for i in range(len(ranks)):
-        if ranks[i] >= max(lightest, 1) and kept < count:
+        if ranks[i] >= max(int(lightest), 1) and kept < count:
             points[kept], weights[kept], kept = points[i], weights[i], kept + 1
     return points[: max(kept, 1)], weights[: max(kept, 1)]
 

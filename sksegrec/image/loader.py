@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import ClassVar, Self
+from typing import ClassVar, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -142,8 +142,8 @@ def check_pictures(
 ) -> list[Item] | Ragged[Picture]:
     """Return an earlier step's pictures, or else the images that ``X`` lists."""
     if record_type_of(X) is Picture:
-        return check_records(estimator, X, Picture, None, reset=reset)
-    return check_images(estimator, X, reset=reset)
+        return check_records(estimator, cast(Records, X), Picture, None, reset=reset)
+    return check_images(estimator, cast(Images, X), reset=reset)
 
 
 def default_loader(items: list[Item] | Ragged[Picture]) -> ImageLoader:

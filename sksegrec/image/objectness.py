@@ -33,7 +33,7 @@ from sksegrec.segmentation.features import blur
 SAMPLED_IMAGES = 48
 _RAREST_COLOUR = 1e-4
 
-Prior = Callable[[np.ndarray], np.ndarray]
+type Prior = Callable[[np.ndarray], np.ndarray]
 
 
 class Objectness(RaggedTransformer):

@@ -32,6 +32,11 @@ class Picture(Record):
         How likely each place is to lie on the object, from a mask or from `Objectness`. It is
         empty before either.
 
+    See Also
+    --------
+    ImageLoader : Makes pictures.
+    Objectness : Fills in their object maps.
+
     Examples
     --------
     >>> from sksegrec import ImageLoader

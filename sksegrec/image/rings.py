@@ -194,7 +194,7 @@ def sample_rings(
 
 
 @vectorised
-def _neighbours(position: float, size: int) -> tuple[np.int32, float, float]:
+def _neighbours(position: float, size: int) -> tuple[np.number, ...]:
     """Return the first of two neighbours along one axis, inside the map, and their weights."""
     zero, one, last = np.float32(0), np.float32(1), np.float32(max(size - 2, 0))
     low = np.floor(position) if position > zero else zero

@@ -8,9 +8,6 @@ round it. Similar images form clusters too, but their distances grow without a g
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.cluster.hierarchy import linkage
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import squareform
 from sklearn.utils.extmath import randomized_svd
 
@@ -46,13 +43,6 @@ def find_copies(
             found = _copies_in(inputs[np.ix_(rows, rows)], codes[rows])
         numbers[rows] = rows[np.unique(found, return_index=True)[1]][found]
     return np.unique(numbers, return_inverse=True)[1]
-
-
-def join_groups(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Number the samples from 0, so that those that share a number in either array share one."""
-    size = first.max() + second.max() + 2
-    links = coo_array((np.ones(len(first)), (first, second + first.max() + 1)), (size, size))
-    return np.unique(connected_components(links, directed=False)[1][first], return_inverse=True)[1]
 
 
 def unless_all_one(groups: np.ndarray) -> np.ndarray | None:
@@ -99,6 +89,8 @@ def _copies_in(kernel: np.ndarray, codes: np.ndarray) -> np.ndarray:
 
 
 def _tight_clusters(distances: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    from scipy.cluster.hierarchy import linkage  # Predicting should not wait for it.
+
     n = len(distances)
     merges = linkage(squareform(distances, checks=False), "single")
     children = merges[:, :2].astype(np.int64)

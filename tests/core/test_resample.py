@@ -28,7 +28,7 @@ def triangle_weights(n_in, n_out):
 @cases
 def test_matches_a_dense_triangle_filter(shape, target):
     pixels = random_pixels(shape)
-    rows, columns = map(triangle_weights, shape, target, strict=True)
+    rows, columns = map(triangle_weights, shape[:2], target, strict=True)
     expected = np.einsum("yi,xj,ijc->yxc", rows, columns, pixels, optimize=True)
     assert_allclose(resample(pixels, target), expected, atol=0.5 + 1e-9, rtol=0)
 

@@ -99,7 +99,7 @@ def test_histograms_turn_by_interpolation():
 @pytest.mark.parametrize("signed", [False, True])
 def test_gradients_are_binned_between_their_two_angles(signed):
     planes = gaussian_filter(np.random.default_rng(0).random((2, 12, 14)) * 255, (0, 1, 1))
-    found = gradients(list(planes), sigma=0.01, step=2, signed=signed)
+    found = gradients(list(np.float32(planes)), sigma=0.01, step=2, signed=signed)
     slopes = np.zeros(planes.shape, complex)
     slopes[:, :, 1:-1] += planes[:, :, 2:] - planes[:, :, :-2]
     slopes[:, 1:-1] += 1j * (planes[:, 2:] - planes[:, :-2])

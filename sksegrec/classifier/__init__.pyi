@@ -1,0 +1,1 @@
+from .estimator import ImageClassifier as ImageClassifier
