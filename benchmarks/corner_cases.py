@@ -9,6 +9,7 @@ import re
 import subprocess
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -151,7 +152,8 @@ add_estimator(
     "paths",
     f"{SCORE} score_samples is_known predict_proba_and_known predict_mask",
 )
-add("explain, ImageClassifier", sksegrec.explain, "ImageClassifier path")
+add("explain, ImageClassifier", sksegrec.explain, "ImageClassifier path", "why")
+add("Explanation.evidence_map", lambda why: replace(why).evidence_map, "why")  # It is cached.
 add(
     "ExplanationDisplay, ImageClassifier",
     partial(draw, "ExplanationDisplay"),
@@ -165,6 +167,7 @@ add_estimator("ImageLoader", "paths", "transform", "pictures")
 add_estimator("Objectness", "pictures", "transform", "weighed")
 for cue in ("EdgeCue", "PatchCue", "ContourCue", "ColourCue", "BrightnessCue", "SpotCue"):
     add_estimator(cue, "weighed", "transform")
+add_estimator("PretrainedCue", "weighed", "transform")
 
 # Data
 prepare("table", write_table, "paths labels work")
@@ -249,6 +252,7 @@ add_command(
     "predict --label-images --paint",
     "predict {cell_file} {fields} --label-images {fields} --paint {work}/painted",
 )
+add_command("predict --segmenter", "predict {cell_file} {fields}/0.tif --segmenter otsu_watershed")
 
 #: What most users wait for.
 EVERYDAY = (

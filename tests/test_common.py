@@ -142,6 +142,14 @@ def test_a_failed_fit_leaves_no_mixed_model_in_a_plain_pipeline(name, failure, s
         model.predict(X)
 
 
+@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("missing", [np.nan, None, pd.NA], ids=str)
+def test_a_missing_name_among_the_labels_is_found(name, missing, scenes):
+    X = [image[::4, ::4] for image in scenes.images[:3]]
+    with pytest.raises(ValueError, match=r"y is missing .* at index 1"):
+        clone(MODELS[name]).fit(X, ["a", missing, "b"])
+
+
 def test_an_interrupted_preset_is_unfitted_whoever_wrote_its_steps(scenes, monkeypatch):
     X, y = scenes.images[:4], [0, 1, 0, 1]
     model = make_boundary_pipeline().set_params(kerneldiscriminant=SVC()).fit(X, y)

@@ -18,7 +18,7 @@ _POSITION_FREQUENCY = 4.0
 _SMALLEST_WEIGHT = 0.002
 _MAX_SAMPLE = 16_000
 
-Rows = slice | np.ndarray
+type Rows = slice | np.ndarray
 POINT_CONSTRAINTS: Constraints = {
     "n_components": [integer_from(1)],
     "position_weight": [real_from(0, 1)],

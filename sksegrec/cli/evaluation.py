@@ -14,8 +14,9 @@ from sksegrec.cli.folds import NEVER_TESTED, assign_folds
 from sksegrec.cli.models import fit_with_groups, probabilities_and_unknown, set_everywhere, steps_of
 from sksegrec.cli.reading import Samples
 from sksegrec.cli.results import Evaluation, Mistake
+from sksegrec.core.labels import join_groups
 from sksegrec.core.ragged import Ragged
-from sksegrec.datasets.copies import find_near_copies, join_groups
+from sksegrec.datasets.copies import find_near_copies
 from sksegrec.neural.classifier import RecursiveNNClassifier
 from sksegrec.recognition.explanation import can_explain, explain
 from sksegrec.recognition.reasons import Explanation
@@ -30,7 +31,9 @@ _SHARED_BY_FOLDS = (SegmentationEnsemble, BoundaryStringExtractor, MRTBuilder)
 def cross_validate(model: BaseEstimator, samples: Samples, options: Namespace) -> Evaluation:
     """Predict each image from the other folds, and explain the most confident mistakes."""
     y, copies = samples.labels, _first_copies(samples, options)
-    groups = copies if samples.groups is None else join_groups(copies, samples.groups)
+    groups = copies
+    if samples.groups is not None:
+        groups = join_groups(copies, np.unique(samples.groups, return_inverse=True)[1])
     folds = assign_folds(groups, y, options.folds, options.seed)
     if all(folds == NEVER_TESTED):
         raise ValueError(

@@ -17,7 +17,7 @@ def assign_folds(groups: np.ndarray, labels: np.ndarray, n_folds: int, seed: int
     sizes, folds = np.bincount(groups), np.full(len(shares), NEVER_TESTED)
     # The largest groups go first, class by class, and equal ones at random.
     order = np.random.default_rng(seed).permutation(len(shares))
-    order = order[np.lexsort([shares.argmax(axis=1)[order], -shares.sum(axis=1)[order]])]
+    order = order[np.lexsort((shares[order].argmax(axis=1), -shares[order].sum(axis=1)))]
     holds_whole_class = shares[:, np.count_nonzero(shares, axis=0) == 1].sum(axis=1) > 0
     held, totals = np.zeros((n_folds, shares.shape[1])), np.zeros(n_folds)
     for group in order[~holds_whole_class[order]]:

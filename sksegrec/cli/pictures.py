@@ -45,7 +45,7 @@ def write_picture(picture: Image.Image, path: str, file: Path) -> None:
     notes, content = PngInfo(), io.BytesIO()
     notes.add_text(_STAMP, _stamp(path, picture))
     picture.save(content, "PNG", pnginfo=notes)
-    write_atomically(file, content.getbuffer())
+    write_atomically(file, content.getvalue())
 
 
 def _was_made_from(path: str, file: Path) -> bool:

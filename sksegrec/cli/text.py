@@ -12,7 +12,7 @@ from tqdm import tqdm
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _PATH_COLUMNS = ("path", "copy_of")
 
-Row = Mapping[str, object]
+type Row = Mapping[str, object]
 
 
 def printable(text: object) -> str:

@@ -38,8 +38,8 @@ __all__ = [
 
 #: The types of ``memory``, of ``random_state`` and of ``_parameter_constraints``.
 type CacheFolder = str | PathLike[str] | Memory | None
-Seed = int | np.random.RandomState | None
-Constraints = dict[str, list[object]]
+type Seed = int | np.random.RandomState | None
+type Constraints = dict[str, list[object]]
 
 EXECUTION_CONSTRAINTS: Constraints = {
     "n_jobs": [Integral, None],

@@ -5,11 +5,13 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
-ClassWeight = dict[Hashable, float] | str | None
+type ClassWeight = dict[Hashable, float] | str | None
 
 
 def check_labels(
@@ -76,6 +78,16 @@ def check_groups(groups: ArrayLike | None, n_samples: int) -> np.ndarray:
     if not numbers.any():
         raise ValueError("All samples are in one group, so none can be left out. Omit groups.")
     return numbers
+
+
+def join_groups(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Number the samples from 0, so that those that share a number in either array share one.
+
+    The new groups come in the order of their lowest numbers in ``first``.
+    """
+    size = first.max() + second.max() + 2
+    links = coo_array((np.ones(len(first)), (first, second + first.max() + 1)), (size, size))
+    return np.unique(connected_components(links, directed=False)[1][first], return_inverse=True)[1]
 
 
 def refuse_missing(values: ArrayLike, name: str) -> None:

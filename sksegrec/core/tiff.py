@@ -16,7 +16,7 @@ from sksegrec.core.pixels import (
 
 #: What becomes of a z-stack or a time series. An integer chooses one slice.
 STACK_OPTIONS = ("refuse", "max", "mean", "channels", "first_page")
-Stack = str | int
+type Stack = str | int
 
 RAW_ADVICE = "it is a camera raw file. Export it as TIFF or JPEG first."
 _IMAGE_AXES = "YXCSE"  # E is a spectrum's wavelength.
@@ -37,7 +37,8 @@ def decode_tiff(file: IO[bytes], stack: Stack) -> Decoded | None:
         if stack == "first_page":
             parts = [TiffPageSeries([page])]
         else:
-            parts = [part for part in tiff.series if not part.keyframe.is_reduced] or tiff.series
+            every = list(tiff.series)
+            parts = [part for part in every if not part.keyframe.is_reduced] or every
             parts = [part for part in parts if part.shape == parts[0].shape]
         page = parts[0].keyframe
         if len(parts) == 1 and parts[0].size == page.size and _suits_pillow(page):

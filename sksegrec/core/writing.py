@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 
-def write_atomically(path: Path, content: bytes | memoryview) -> None:
+def write_atomically(path: Path, content: bytes) -> None:
     """Write a file so that a failure keeps the old content.
 
     An existing file keeps its permissions and owner. Links, pipes and devices are written through.

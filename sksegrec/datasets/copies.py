@@ -13,7 +13,7 @@ from scipy.sparse.csgraph import connected_components
 
 from sksegrec.core.cache import item_fingerprint
 from sksegrec.core.images import Item, load_working_image, split_item
-from sksegrec.core.labels import check_groups
+from sksegrec.core.labels import check_groups, join_groups
 from sksegrec.core.parallel import map_items
 from sksegrec.core.tiff import Stack
 from sksegrec.datasets.registration import SIDE, Thumbnail, are_copies, blurred, grey, posed
@@ -94,7 +94,8 @@ def find_near_copies(
     given = check_groups(groups, len(images))
     described = run(partial(_describe, stack), images, label="Reading")
     contents, thumbnails, layouts = zip(*described, strict=True)
-    links = _links_within(contents)
+    firsts: dict[str, int] = {}
+    links = [(image, firsts.setdefault(content, image)) for image, content in enumerate(contents)]
     copies = _connected(links, len(images))
     plain_layouts = np.array([layout[0] for layout in layouts])
     searching = np.unique(copies, return_index=True)[1].tolist()
@@ -106,11 +107,6 @@ def find_near_copies(
         # Where every partner was a copy, there may be more.
         searching = [image for image, others in found.items() if len(others) == _N_PARTNERS]
     return join_groups(copies, given)
-
-
-def join_groups(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Number the smallest groups that keep the groups of both numberings whole."""
-    return _connected(_links_within(first.tolist()) + _links_within(second.tolist()), len(first))
 
 
 def _describe(stack: Stack, image: Item) -> tuple[str, Thumbnail, np.ndarray]:
@@ -149,11 +145,6 @@ def _copies_of(
         for other, view in views.items()
         if are_copies(thumbnails[image].posed(view.pose), thumbnails[other], view.window())
     ]
-
-
-def _links_within(keys: Iterable[object]) -> list[tuple[int, int]]:
-    firsts: dict[object, int] = {}
-    return [(image, firsts.setdefault(key, image)) for image, key in enumerate(keys)]
 
 
 def _connected(links: list[tuple[int, int]], n_images: int) -> np.ndarray:

@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.random import Generator
 
-Silhouette = list[np.ndarray]
+type Silhouette = list[np.ndarray]
 
 
 def _arc(

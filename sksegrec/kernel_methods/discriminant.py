@@ -28,10 +28,11 @@ from sksegrec.core.labels import (
     check_groups,
     check_labels,
     check_weights,
+    join_groups,
     weigh_classes,
 )
 from sksegrec.core.parallel import single_threaded_libraries
-from sksegrec.kernel_methods.copies import evidence_weights, find_copies, join_groups
+from sksegrec.kernel_methods.copies import evidence_weights, find_copies
 from sksegrec.kernel_methods.coupling import couple
 from sksegrec.kernel_methods.ridge import Spectrum, feature_spectrum, kernel_spectrum
 from sksegrec.kernel_methods.scoring import fit_discriminant

@@ -18,6 +18,7 @@ from sksegrec.core.base import (
     integer_from,
 )
 from sksegrec.core.inputs import Images, Records
+from sksegrec.core.labels import refuse_missing
 from sksegrec.core.parallel import single_threaded_libraries
 from sksegrec.kernel_methods.eigen import positive_spectrum
 from sksegrec.kernel_methods.samples import SampleSet, check_samples, take
@@ -145,6 +146,8 @@ def project(rows: np.ndarray, projection: np.ndarray) -> np.ndarray:
 
 def class_codes(y: ArrayLike | None, n_images: int) -> np.ndarray:
     """Return each image's class number; without class labels, all images are of one class."""
+    if y is not None:
+        refuse_missing(y, "y")
     if y is None or type_of_target(y) not in ("binary", "multiclass"):
         return np.zeros(n_images, np.int64)
     codes = np.unique(np.ravel(np.asarray(y)), return_inverse=True)[1]

@@ -17,7 +17,7 @@ from sksegrec.kernel_methods.directions import Directions
 from sksegrec.kernel_methods.samples import SampleSet
 
 #: Takes one record to a vector. It is picklable, and holds all that the vector depends on.
-RecordFunction = Callable[..., np.ndarray]
+type RecordFunction = Callable[..., np.ndarray]
 _COLUMNS_AT_ONCE = 4096
 
 
@@ -134,7 +134,7 @@ class DirectionTerm:
         return partial(_cosines, self.references, self.transformer.record_function())
 
 
-Term = KernelTerm | FeatureTerm | DirectionTerm
+type Term = KernelTerm | FeatureTerm | DirectionTerm
 
 
 def fit_term(

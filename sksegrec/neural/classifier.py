@@ -1,6 +1,6 @@
 """The scikit-learn face of the recursive network. torch is imported on first use."""
 
-from __future__ import annotations
+from __future__ import annotations  # Or reading a signature would need the names imported.
 
 from collections.abc import Iterator, Sequence
 from functools import partial

@@ -18,8 +18,8 @@ from sksegrec.kernel_methods.whitening import half_whitening, unit_rows
 from sksegrec.neural.samples import Samples
 from sksegrec.neural.scaling import standardise, standardiser
 
-Readout = dict[str, np.ndarray]
-NodeFunction = Callable[[np.ndarray], np.ndarray]
+type Readout = dict[str, np.ndarray]
+type NodeFunction = Callable[[np.ndarray], np.ndarray]
 
 _SHARPNESS = 2.0
 _SHRINKAGE = 0.1

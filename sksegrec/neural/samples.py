@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from sksegrec.core.cache import fingerprint
+from sksegrec.core.labels import join_groups
 from sksegrec.core.ragged import Ragged
-from sksegrec.kernel_methods.copies import find_copies, join_groups
+from sksegrec.kernel_methods.copies import find_copies
 from sksegrec.neural.batching import GraphTable
 from sksegrec.neural.scaling import standardise
 from sksegrec.trees.graph import Graph

@@ -18,8 +18,9 @@ def _otsu(image: np.ndarray) -> np.ndarray:
     bright = grey > filters.threshold_otsu(grey)
     inside = ~bright if border_of(bright).mean() > 0.5 else bright
     labels, _ = ndimage.label(ndimage.binary_fill_holes(inside))
-    labels[(np.bincount(labels.ravel()) < _SMALLEST_AREA)[labels]] = 0
-    return segmentation.relabel_sequential(labels)[0]
+    is_kept = np.bincount(labels.ravel()) >= _SMALLEST_AREA
+    is_kept[0] = False
+    return (np.cumsum(is_kept, dtype=labels.dtype) * is_kept)[labels]
 
 
 def _split_otsu(image: np.ndarray) -> np.ndarray:

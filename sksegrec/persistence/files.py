@@ -78,7 +78,7 @@ def save_model(
     with zipfile.ZipFile(buffer, "w") as archive:
         archive.writestr(_HEADER, json.dumps(header))
         write_content(archive, content)
-    write_atomically(target, buffer.getbuffer())
+    write_atomically(target, buffer.getvalue())
 
 
 def load_model(

@@ -83,7 +83,6 @@ def _import_one_by_one(package: str, short: str = "") -> Iterator[object]:
                 with suppress(ModuleNotFoundError):  # The list has a few functions too.
                     yield import_module(f"sklearn.{module}")
         yield import_module("sklearn.experimental.enable_halving_search_cv")
-        yield import_module("sklearn.experimental.enable_iterative_imputer")
     elif package == "skimage":
         yield import_module("skimage.segmentation")
     elif package == "scipy":

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any, TypedDict
 
 #: An object's attributes, as plain data. Their types are whatever the file says.
-State = dict[str, Any]
+type State = dict[str, Any]
 Row = TypedDict("Row", {"class": str, "state": State})
-Table = list[Row]
+type Table = list[Row]
 
 
 def states_of(table: Table, name: str) -> list[State]:

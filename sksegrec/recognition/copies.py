@@ -6,7 +6,8 @@ from itertools import product
 import numpy as np
 
 from sksegrec.boundaries.bag import StringBag
-from sksegrec.kernel_methods.copies import find_copies, join_groups
+from sksegrec.core.labels import join_groups
+from sksegrec.kernel_methods.copies import find_copies
 from sksegrec.kernel_methods.whitening import unit_rows
 from sksegrec.recognition.cells import cell_shares
 

@@ -124,7 +124,7 @@ class DiscriminantJudge:
         return _class_shares(foreground_prior(bag) @ self.posteriors(bag, scores))
 
 
-StringJudge = Judge | DiscriminantJudge
+type StringJudge = Judge | DiscriminantJudge
 
 
 def kept_strings(bag: StringBag, probability: np.ndarray, keep: float) -> np.ndarray:

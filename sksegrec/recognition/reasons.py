@@ -134,7 +134,7 @@ class Explanation:
     def by_outline(self) -> OutlineEvidence:
         """Return the image's ``outlines``, the ``amounts`` near each, and the sum ``elsewhere``.
 
-        They are the strings of `bag` or, without one, those that the default extractor finds.
+        They are the strings of ``bag`` or, without one, those that the default extractor finds.
         """
         bag = self.bag or BoundaryStringExtractor().fit_transform([self.picture])[0]
         return sum_by_outline(chain(*self.places.values()), bag, self.original_shape)

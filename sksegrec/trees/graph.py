@@ -1,6 +1,6 @@
 """The record for one labelled tree, DAG or forest."""
 
-from __future__ import annotations
+from __future__ import annotations  # Or reading a signature would need the names imported.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field

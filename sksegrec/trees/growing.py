@@ -6,7 +6,7 @@ import numpy as np
 
 from sksegrec.core.jit import compiled
 
-Homogeneity = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+type Homogeneity = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 _VARIANCE_FLOOR = 1e-6
 _SLOWEST_SHRINKAGE = 0.8

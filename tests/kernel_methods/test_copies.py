@@ -6,9 +6,10 @@ from PIL import Image
 from sklearn.datasets import load_digits, make_blobs, make_circles
 
 from sksegrec import make_boundary_pipeline
+from sksegrec.core.labels import join_groups
 from sksegrec.datasets import make_objects
 from sksegrec.kernel_methods import copies
-from sksegrec.kernel_methods.copies import find_copies, join_groups
+from sksegrec.kernel_methods.copies import find_copies
 
 
 def together(numbers):
