@@ -69,7 +69,7 @@ def hog_predict_from_copies(copies, labels, test_features):
     """
     features, n_copies = np.concatenate(copies), copies.shape[1]
     classes, codes = np.unique(labels.repeat(n_copies), return_inverse=True)
-    targets = np.float32(np.eye(len(classes))[codes] - 1 / len(classes))
+    targets = np.eye(len(classes))[codes] - 1 / len(classes)
     held = np.arange(len(features)) // n_copies % 5 == 0
     within = euclidean_distances(features[~held], squared=True)
     across = euclidean_distances(features[held], features[~held], squared=True)

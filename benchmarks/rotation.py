@@ -62,7 +62,7 @@ def main(paths, labels, n_splits):
                 "rotation_invariant": fitted.predict(bags[test]),
                 "HOG": peers.hog_predict(hogs[train], labels[train], new_hogs[test]),
                 "HOG with turned copies": peers.hog_predict_from_copies(
-                    np.float32(copies), labels[train], new_hogs[test]
+                    np.array(copies), labels[train], new_hogs[test]
                 ),
             }
             for method, predicted in predictions.items():
