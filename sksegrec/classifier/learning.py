@@ -23,13 +23,13 @@ type Learned = tuple[Cue, list[np.ndarray]]
 def fit_cues(
     cues: dict[str, Cue],
     objectness: Objectness,
-    sample: list[Picture],
+    sample: dict[int, Picture],
     memory: CacheFolder,
     n_jobs: int | None,
 ) -> dict[str, Learned]:
-    """Fit the cues, or find them in the cache."""
+    """Fit the cues on the pictures of some rows, or find them in the cache."""
     view = objectness.viewing_function()
-    sample_key = memory and fingerprint(view, sample)
+    sample_key = memory and fingerprint(view, list(sample.values()))
     entries: dict[str, Entry[Learned]] = {}
     for name, cue in cues.items():
         with blaming(name):
@@ -42,7 +42,7 @@ def fit_cues(
     missing = [name for name in reversed(cues) if name not in learned]
     for names in batched(missing, _CUES_AT_ONCE, strict=False):
         some = {name: cues[name] for name in names}
-        measured = in_threads(partial(_measure, view, some), sample, n_jobs)
+        measured = in_threads(partial(_measure, view, some), sample.items(), n_jobs)
         results = in_threads(partial(_learn, some, measured), names, n_jobs)
         for name, result in zip(names, results, strict=True):
             learned[name] = result
@@ -51,11 +51,12 @@ def fit_cues(
 
 
 def _measure(
-    view: Callable[[Picture], View], cues: dict[str, Cue], picture: Picture
+    view: Callable[[Picture], View], cues: dict[str, Cue], numbered: tuple[int, Picture]
 ) -> dict[str, object]:
+    row, picture = numbered
     seen, measured = view(picture), {}
     for name, cue in cues.items():
-        with blaming(name):
+        with blaming(name, f"Image {row}: "):
             measured[name] = cue.measure(seen)
     return measured
 

@@ -84,10 +84,11 @@ def prepare(
     seed = draw_seed(model.random_state)
     rows = examples.rows[from_each_class(examples.codes, SAMPLED_IMAGES, seed)]
     load = Loader(loader.loading_function(), model.memory)
-    sample = list(map_items(load, sources, rows=rows, n_jobs=n_jobs))
-    objectness = kept.objectness if kept else _new_objectness(model).fit(sample)
+    pictures = list(map_items(load, sources, rows=rows, n_jobs=n_jobs))
+    sample = dict(zip(rows.tolist(), pictures, strict=True))
+    objectness = kept.objectness if kept else _new_objectness(model).fit(pictures)
     objectness.loader_ = loader
-    known: dict[int, Features] = {row: {} for row in rows.tolist()}
+    known: dict[int, Features] = {row: {} for row in sample}
     for name, (cue, features) in fit_cues(new, objectness, sample, model.memory, n_jobs).items():
         fitted[name], cue.objectness_ = cue, objectness
         for own, values in zip(known.values(), features, strict=True):

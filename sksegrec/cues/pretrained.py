@@ -10,12 +10,14 @@ from sksegrec.image.evidence import Places
 from sksegrec.image.picture import View, shared
 from sksegrec.neural.pretrained import folder_stamp, network_tokens
 
+_SPREAD_WEIGHT = 4  # Deviations differ less between images than means do.
+
 
 class PretrainedCue(Cue[np.ndarray]):
-    """DINOv2's [1]_ class token, and its mean patch token over the frame and over the object.
+    """DINOv2's [1]_ class token, and the mean and spread of its patch tokens.
 
-    The weights are downloaded from huggingface.co at the first call, and are not stored in saved
-    models.
+    Both are taken over the frame and over the object. The weights are downloaded from
+    huggingface.co at the first call, and are not stored in saved models.
 
     Parameters
     ----------
@@ -27,7 +29,7 @@ class PretrainedCue(Cue[np.ndarray]):
     Attributes
     ----------
     mean_ : ndarray of shape (n_features,)
-        The mean tokens of a sample. Features are the direction away from it.
+        The mean measurement of a sample. Features are the direction away from it.
 
     See Also
     --------
@@ -61,15 +63,18 @@ class PretrainedCue(Cue[np.ndarray]):
         self.mean_ = np.mean(measurements, axis=0)
 
     def _parts(self, view: View) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return the class token, the patch tokens, and each patch's share in the two means."""
+        """Return the class token, the patch tokens, and their shares in frame and object."""
         overall, patches = _tokens(view, self.model, self.n_patches)
         weights = np.array([attention(view, focus, patches.shape[:2]).ravel() for focus in (0, 2)])
         return overall, patches, weights / weights.sum(axis=1, keepdims=True)
 
     def measure(self, view: View) -> np.ndarray:
-        """Return one image's class token and mean patch tokens, end to end."""
+        """Return one image's class token, two means and two standard deviations, end to end."""
         overall, patches, shares = self._parts(view)
-        return np.concatenate([overall, *(shares @ patches.reshape(shares.shape[1], -1))])
+        tokens = patches.reshape(shares.shape[1], -1)
+        means = shares @ tokens
+        variances = [own @ (tokens - mean) ** 2 for own, mean in zip(shares, means, strict=True)]
+        return np.concatenate([overall, *means, *(_SPREAD_WEIGHT * np.sqrt(variances))])
 
     def _encode(self, measurement: np.ndarray) -> np.ndarray:
         centred = measurement - self.mean_
@@ -78,11 +83,15 @@ class PretrainedCue(Cue[np.ndarray]):
     def locate(self, view: View, direction: np.ndarray, offset: float) -> list[Places]:
         """Divide ``describe(view) @ direction + offset``; the class token's part has no place."""
         overall, patches, shares = self._parts(view)
-        length = np.linalg.norm(self.measure(view) - self.mean_) + 1e-12
-        pulls, means = direction.reshape(3, -1) / length, self.mean_.reshape(3, -1)
         tokens = patches.reshape(shares.shape[1], -1)
-        amounts = sum(shares[i - 1] * ((tokens - means[i]) @ pulls[i]) for i in (1, 2))
-        amounts += shares[0] * ((overall - means[0]) @ pulls[0] + offset)
+        measured, usual = self.measure(view).reshape(5, -1), self.mean_.reshape(5, -1)
+        pulls = direction.reshape(5, -1) / (np.linalg.norm(measured - usual) + 1e-12)
+        amounts = shares[0] * ((overall - usual[0]) @ pulls[0] + offset)
+        for own, mean, spread in zip(shares, (1, 2), (3, 4), strict=True):
+            # A token makes up a deviation as it makes up the variance.
+            squares = (_SPREAD_WEIGHT * (tokens - measured[mean])) ** 2
+            deviations = squares / (measured[spread] + 1e-12) - usual[spread]
+            amounts += own * ((tokens - usual[mean]) @ pulls[mean] + deviations @ pulls[spread])
         return [Places(pixel_centres(patches.shape), amounts, 0.5 / len(tokens) ** 0.5)]
 
 

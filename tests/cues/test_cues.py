@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.ndimage import gaussian_filter, map_coordinates
 
-from sksegrec import ContourCue, EdgeCue, Objectness, PatchCue, default_cues
+from sksegrec import ContourCue, EdgeCue, Objectness, PatchCue, PretrainedCue, default_cues
 from sksegrec.cues import patches, spots
 from sksegrec.cues.edges import _along_edges, _heaviest, _strongest_in_cells
 from sksegrec.cues.points import Embedding
@@ -107,6 +107,20 @@ def test_gradients_are_binned_between_their_two_angles(signed):
     away = (np.angle(slope) * 8 / np.pi / (1 + signed) - np.arange(8) + 4) % 8 - 4
     cells = (abs(slope) * np.maximum(1 - abs(away), 0)).reshape(6, 2, 7, 2, 8).mean(axis=(1, 3))
     np.testing.assert_allclose(found.histograms, cells * found.gain[:, :, None], atol=0.01)
+
+
+def test_a_networks_tokens_earn_their_part_of_the_means_and_deviations(views, monkeypatch):
+    def tokens(image, model, n_patches):
+        patches = cv2.resize(image, (4, 3))
+        return patches.max(axis=(0, 1)), patches
+
+    monkeypatch.setattr("sksegrec.cues.pretrained.network_tokens", tokens)
+    cue, direction = PretrainedCue("imitation"), np.random.default_rng(0).normal(size=15)
+    features = cue.learn(list(map(cue.measure, views)))[1]
+    patches = tokens(views[1].picture.image / np.float32(255), "", 0)[1]
+    np.testing.assert_allclose(cue.measure(views[1])[9:12], 4 * patches.std(axis=(0, 1)), 1e-4)
+    (places,) = cue.locate(views[1], direction, 0.7)
+    assert places.amounts.sum() == pytest.approx(features @ direction + 0.7, abs=1e-4)
 
 
 def test_each_cell_gives_its_strongest_pixel():

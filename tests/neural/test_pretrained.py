@@ -31,8 +31,6 @@ def test_a_model_loaded_by_name_feeds_the_pipeline_and_saves(scenes, tmp_path, p
 def save_network(folder, *, registers=False, dtype=torch.float32):
     transformers = pytest.importorskip("transformers")
     kind = "dinov2_with_registers" if registers else "dinov2"
-    if kind not in transformers.CONFIG_MAPPING:
-        pytest.skip("this transformers has no registers")
     shape = {"hidden_size": 48, "num_hidden_layers": 1, "num_attention_heads": 2, "patch_size": 14}
     network = transformers.AutoModel.from_config(transformers.AutoConfig.for_model(kind, **shape))
     if registers:
