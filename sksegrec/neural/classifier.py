@@ -34,7 +34,7 @@ from sksegrec.core.parallel import single_threaded_libraries
 from sksegrec.core.ragged import Ragged
 from sksegrec.neural.batching import GraphTable
 from sksegrec.neural.readout import fit_readout
-from sksegrec.neural.samples import Samples, distinct_samples, hold_out
+from sksegrec.neural.samples import Samples, distinct_samples, hold_out, visits_in_an_epoch
 from sksegrec.neural.scaling import standardiser
 from sksegrec.trees.graph import Graph, Graphs, check_graphs
 
@@ -288,16 +288,17 @@ class RecursiveNNClassifier(ClassifierMixin, BaseEstimator):
                 table, self.node_scaling_, samples, self.validation_fraction, random
             )
         table = table.standardised(self.node_scaling_, self.edge_scaling_)
+        visits, visit_weights = visits_in_an_epoch(samples)
         self.weights_, self.history_ = [], []
         for k in range(len(self.classes_) if is_pool else 1):
-            targets, weights = samples.targets, samples.weights
+            targets, weights = samples.targets[visits], visit_weights
             if is_pool:
                 targets = (targets == k).astype(np.int64)
                 if self.class_weight == "balanced":
                     weights = weigh_classes(weights, np.arange(2), targets, "balanced")
-            graphs = GraphDataset(table, samples.rows, targets, weights)
+            graphs = GraphDataset(table, samples.rows[visits], targets, weights)
             prefix = f"class{k}_" if is_pool else ""
-            learned, history = train(self, graphs, held_out, random, prefix)
+            learned, history = train(self, graphs, held_out[visits], random, prefix)
             self.weights_.append(learned)
             self.history_.append(history)
 

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from sksegrec.core.cache import fingerprint
 from sksegrec.core.labels import join_groups
@@ -11,6 +12,10 @@ from sksegrec.kernel_methods.copies import find_copies
 from sksegrec.neural.batching import GraphTable
 from sksegrec.neural.scaling import standardise
 from sksegrec.trees.graph import Graph
+
+# On average over the graphs, so that extreme weights cannot make an epoch endless.
+_MOST_VISITS = 8
+_ROUNDING = 1e-6
 
 
 class Samples(NamedTuple):
@@ -40,6 +45,20 @@ def distinct_samples(
 
 def _content_key(graph: Graph, target: int) -> str:
     return fingerprint(graph.node_labels, graph.edges, graph.edge_labels, target)
+
+
+def visits_in_an_epoch(samples: Samples) -> tuple[np.ndarray, np.ndarray]:
+    """Return the sample that each visit is to, and the visits' weights, of mean 1.
+
+    A graph that is heavier than is usual in its class is visited several times. Given all its
+    weight at once, it would swamp its batch, and an epoch would have too few steps.
+    """
+    usual = pd.Series(samples.weights).groupby(samples.targets).transform("median").to_numpy()
+    wanted = samples.weights / usual
+    wanted *= min(_MOST_VISITS / wanted.mean(), 1)
+    counts = np.maximum(np.floor(wanted + _ROUNDING), 1).astype(np.int64)
+    visits = np.repeat(np.arange(len(counts)), counts)
+    return visits, (samples.weights / counts * counts.mean())[visits]
 
 
 def hold_out(

@@ -320,6 +320,15 @@ def test_repeats_equal_weights():
     assert not np.allclose(model.fit(X, y, sample_weight=counts > 0).predict_proba(X), expected)
 
 
+@pytest.mark.parametrize(("heavy", "n_visits"), [(1, 12), (5, 16), (1e9, 106)])
+def test_a_heavy_graph_is_visited_again_within_a_limit(trainings, heavy, n_visits):
+    weights = np.array([heavy, *[1] * 11])
+    RecursiveNNClassifier(max_epochs=1).fit(*marked_trees(12, 0), sample_weight=weights)
+    ((graphs, _),) = trainings
+    assert len(graphs) == n_visits
+    assert_allclose(np.bincount(graphs.rows, graphs.weights) / n_visits, weights / weights.sum())
+
+
 def test_the_fitted_aggregation_decides(fitted):
     X, changed = marked_trees(3, 1)[0], pickle.loads(pickle.dumps(fitted))
     assert_array_equal(
