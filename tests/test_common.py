@@ -41,15 +41,18 @@ PIPELINES = {name: make_boundary_pipeline(name) for name in PRESETS} | {
 MODELS = PIPELINES | {"classifier": sksegrec.ImageClassifier()}
 
 
-@pytest.mark.parametrize("estimator", ESTIMATORS)
-def test_check_estimator(estimator, tmp_path, monkeypatch):
-    settings = {}
-    if estimator is sksegrec.PretrainedCue:  # A tiny network of its own, so nothing is downloaded.
-        pytest.importorskip("transformers")
-        monkeypatch.chdir(tmp_path)
-        write_network()
-        settings = {"model": NETWORK, "n_patches": 4}
-    results = check_estimator(estimator(**settings), on_skip=None)
+@pytest.fixture(params=ESTIMATORS)
+def estimator(request, tmp_path, monkeypatch):
+    if request.param is not sksegrec.PretrainedCue:
+        return request.param()
+    pytest.importorskip("transformers")
+    monkeypatch.chdir(tmp_path)
+    write_network()  # A tiny one, so nothing is downloaded.
+    return sksegrec.PretrainedCue(NETWORK, n_patches=4)
+
+
+def test_check_estimator(estimator):
+    results = check_estimator(estimator, on_skip=None)
     assert sum(result["status"] == "passed" for result in results) >= 40
 
 
@@ -121,10 +124,9 @@ def interrupt(*args, **kwargs):
     raise KeyboardInterrupt
 
 
-@pytest.mark.parametrize("estimator", ESTIMATORS)
 def test_a_failed_fit_leaves_an_estimator_unfitted(estimator):
     X, y = np.random.default_rng(0).random((6, 5)), [0, 1] * 3
-    model = estimator().fit(X, y)
+    model = estimator.fit(X, y)
     with pytest.raises(ValueError, match="NaN"):
         model.fit(X * np.nan, y)
     assert not [name for name in vars(model) if name.endswith("_")]
