@@ -23,7 +23,7 @@ from benchmarks.protocols import TWENTY_CLASSES, caltech101
 
 N_NEW = 100
 SEES_SIZE = re.compile(
-    r"^load_image$|^Image|Ensemble|MRT|mask|copies|boundary |tree |^explain|Display"
+    r"^load_image$|^Image|Ensemble|MRT|mask|copies|boundary |tree |^explain|Explanation|Display"
     r"|sksegrec (?!--help|.*--paint)"
 )
 
