@@ -83,6 +83,11 @@ def classifier_masks(task):
     return predict
 
 
+def masks_without_background(task):
+    predict = classifier_masks(task._replace(background=None))
+    return lambda train, test: predict(train[task.labels[train] != task.background], test)
+
+
 def string_masks(task):
     bags = BoundaryStringExtractor().fit_transform(task.images)
 
@@ -102,32 +107,37 @@ def unlearned_masks(function, task):
     return lambda train, test: on_all_cores(mask, test)
 
 
+TASKS = {load.__name__: load for load in (photographs, blood_cells, scenes)}
 METHODS = {
     "ImageClassifier": classifier_masks,
+    "no_background": masks_without_background,
     "KernelGMMForeground": string_masks,
     "GrabCut": partial(unlearned_masks, grab_cut),
     "ellipse": partial(unlearned_masks, centred_ellipse),
 }
+KNOW_BACKGROUNDS = ("ImageClassifier", "KernelGMMForeground")
 
 
-def masks(n_splits, methods):
-    for load in (photographs, blood_cells, scenes):
-        task, scores = load(), Scores()
+def masks(n_splits, tasks, methods):
+    for name in tasks:
+        task, scores = TASKS[name](), Scores()
         is_drawn = np.array([truth is not None for truth in task.truths])
         for method in methods:
             predict = METHODS[method](task)
+            can_be_empty = bool(task.background) and method in KNOW_BACKGROUNDS
             for seed in range(n_splits):
                 train, test = split(task.labels, seed, task.n_per_class)
-                test = test[is_drawn[test] | (task.labels[test] == task.background)]
+                is_background = can_be_empty & (task.labels[test] == task.background)
+                test = test[is_drawn[test] | is_background]
                 found = dict(zip(test, predict(train, test), strict=True))
                 pairs = [(found[i], task.truths[i]) for i in test[is_drawn[test]]]
                 overlaps = [(mask & truth).sum() / (mask | truth).sum() for mask, truth in pairs]
                 scores.add(f"{method}: IoU", 100 * np.mean(overlaps))
-                if task.background:
+                if can_be_empty:
                     is_empty = 100 * np.array([not mask.any() for mask in found.values()])
                     scores.add(f"{method}: empty, background", is_empty[~is_drawn[test]].mean())
                     scores.add(f"{method}: empty, objects", is_empty[is_drawn[test]].mean())
-        print(f"{load.__name__}, %")
+        print(f"{name}, %")
         scores.report()
 
 
@@ -171,9 +181,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("experiment", choices=["masks", "recognisers"])
     parser.add_argument("--splits", type=int, default=5)
+    parser.add_argument("--tasks", nargs="+", choices=TASKS, default=TASKS, help="for masks")
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS, help="for masks")
     arguments = parser.parse_args()
     if arguments.experiment == "masks":
-        masks(arguments.splits, arguments.methods)
+        masks(arguments.splits, arguments.tasks, arguments.methods)
     else:
         recognisers(arguments.splits)

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from sksegrec.classifier.describing import Loader
-from sksegrec.classifier.training import Examples, from_each_class
-from sksegrec.core.base import draw_seed
+from sksegrec.classifier.training import Examples
 from sksegrec.core.images import Item, split_item
 from sksegrec.core.masks import read_labels
 from sksegrec.core.parallel import map_items
@@ -17,15 +16,17 @@ from sksegrec.image.evidence import Account
 from sksegrec.image.objectness import SAMPLED_IMAGES
 from sksegrec.image.picture import Picture, View, resized, small_lab
 from sksegrec.masking.priors import MaskPrior, Sighting, among_objects, background_code, summarise
-from sksegrec.masking.refining import enclosure, mask_of, refined_log_odds
+from sksegrec.masking.refining import enclosure, refined_mask
 from sksegrec.segmentation.features import blur
 
 if TYPE_CHECKING:
     from sksegrec.classifier.estimator import ImageClassifier
 
-_Viewer = Callable[[Item | Picture], View]
+type _Viewer = Callable[[Item | Picture], View]
 
-_FEWEST_IMAGES, _MOST_IMAGES = 16, 500
+_IMAGES_A_CLASS, _FEWEST_IMAGES, _MOST_IMAGES = 8, 16, 500
+# The shares of new images whose masks should be empty: of backgrounds, and at most of objects.
+_EMPTY_BACKGROUNDS, _EMPTY_OBJECTS = 0.85, 0.04
 # Log-odds for lying near the class's evidence, and for lying amid it; chosen on training images.
 _NEAR_WEIGHT, _AMID_WEIGHT = 2.45, 1.6
 
@@ -46,14 +47,12 @@ class MaskMaker:
         objects = np.flatnonzero(is_object[examples.codes])
         if drawn := [i for i in objects if _may_have_mask(sources[examples.rows[i]])]:
             objects = np.array(drawn)
-        # Half of the images teach nearly all that there is to learn, and cost little.
-        count = min(_FEWEST_IMAGES + len(objects) // 2, _MOST_IMAGES)
-        seed = draw_seed(model.random_state)
-        sample = objects[from_each_class(examples.codes[objects], count, seed)]
+        sample = objects[_first_of_each_class(examples.codes[objects])]
         rows, codes = examples.rows[sample], examples.codes[sample]
         load = Loader(model.objectness_.loader_.loading_function(), model.memory)
         view = model.objectness_.viewing_function()
-        pairs = map_items(partial(_summary, load, view), sources, rows=rows, n_jobs=model.n_jobs)
+        summary = partial(_summary, load, view)
+        pairs = map_items(summary, sources, rows=rows, n_jobs=model.n_jobs, memory=model.memory)
         summaries, is_drawn = map(np.array, zip(*pairs, strict=True))
         used = is_drawn | ~is_drawn.any()
         prior = MaskPrior.fit(summaries[used], codes[used], len(model.classes_))
@@ -75,17 +74,49 @@ class MaskMaker:
             anything = self.is_object / self.is_object.sum()
             item = source, _refined(picture, seen, self.prior.log_odds(seen, anything))
         proba, account = model.account(item, self._contrast)
-        if not self.is_object[proba.argmax()]:
+        if self._is_background(model, proba):
             return np.zeros(picture.original_shape, bool)
         guess = self.prior.log_odds(seen, among_objects(proba, self.is_object))
         if not self.is_taught:
             guess += _by_evidence(account, guess)
         return _refined(picture, seen, guess)
 
+    def _is_background(self, model: ImageClassifier, proba: np.ndarray) -> bool:
+        """Tell whether the background is likely enough, as the left-out training images show.
+
+        Backgrounds have little in common, so many of them come second to some class of objects.
+        """
+        if self.is_object.all():
+            return False
+        left_out = self._background_share(model.left_out_proba_)
+        has_object = self.is_object[np.searchsorted(model.classes_, model.training_labels_)]
+        is_used = model.groups_ >= 0
+        wanted = np.quantile(left_out[is_used & ~has_object], 1 - _EMPTY_BACKGROUNDS)
+        allowed = np.quantile(left_out[is_used & has_object], 1 - _EMPTY_OBJECTS)
+        return bool(self._background_share(proba) > min(max(wanted, allowed), 0.5))
+
+    def _background_share(self, proba: np.ndarray) -> np.ndarray:
+        """Return the background's probability against the likeliest class of objects alone."""
+        background = proba[..., ~self.is_object].sum(axis=-1)
+        return background / (background + proba[..., self.is_object].max(axis=-1))
+
     def _contrast(self, proba: np.ndarray) -> np.ndarray:
         """Set the likeliest class of objects against all classes."""
         likeliest = among_objects(proba, self.is_object).argmax()
         return (np.arange(len(proba)) == likeliest) - 1 / len(proba)
+
+
+def _first_of_each_class(codes: np.ndarray) -> np.ndarray:
+    """Return the indices of a few examples a class, which teach as much as all would.
+
+    Examples are in the order of their hashes, so these are random, and yet mostly the same ones
+    when images are added. Their summaries are then in the cache.
+    """
+    classes = np.unique(codes)
+    enough = max(_IMAGES_A_CLASS * len(classes), SAMPLED_IMAGES)
+    affordable = min(_FEWEST_IMAGES + len(codes) // 2, _MOST_IMAGES)
+    each = max(min(enough, affordable) // len(classes), 1)
+    return np.concatenate([np.flatnonzero(codes == code)[:each] for code in classes])
 
 
 def _may_have_mask(source: Item | Picture) -> bool:
@@ -112,7 +143,7 @@ def _lesson(view: _Viewer, picture: Picture, code: int) -> tuple[Sighting, int, 
 
 
 def _refined(picture: Picture, seen: Sighting, guess: np.ndarray) -> np.ndarray:
-    return mask_of(refined_log_odds(picture.image, seen.object_map, guess), picture.original_shape)
+    return refined_mask(picture.image, seen.object_map, guess, picture.original_shape)
 
 
 def _by_evidence(account: Account, like: np.ndarray) -> np.ndarray:

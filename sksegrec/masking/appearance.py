@@ -7,10 +7,12 @@ import numpy as np
 
 from sksegrec.image.feature_maps import halved
 from sksegrec.image.picture import resized
-from sksegrec.masking.regions import LAB_WEIGHTS, lab_of
+from sksegrec.masking.regions import lab_of
 from sksegrec.segmentation.features import blur
 
 _N_MODES, _N_SHADES, _N_CELLS = 8, 32, 10
+# Light and shade move a colour along CIELAB's L and b, so its a tells surfaces apart best.
+_COLOUR_WEIGHTS = np.array([0.5, 2, 1], np.float32)
 _ROUGHNESS_WEIGHT, _NOISE_VARIANCE = 8.0, 10.0
 _SAMPLING_STEP = 13
 
@@ -31,7 +33,7 @@ class Appearance(NamedTuple):
         """Return the appearance of an RGB image, for maps of this ``shape``."""
         from sklearn.cluster import kmeans_plusplus  # Imported late, to start faster.
 
-        pixels = np.dstack([lab_of(image, shape) * LAB_WEIGHTS, _roughness(image, shape)])
+        pixels = np.dstack([lab_of(image, shape) * _COLOUR_WEIGHTS, _roughness(image, shape)])
         pixels = pixels.reshape(-1, 4) - pixels.mean(axis=(0, 1))
         centres = kmeans_plusplus(pixels[::_SAMPLING_STEP], _N_SHADES, random_state=0)[0]
         nearness = pixels @ centres.T - np.sum(centres**2, axis=1) / 2
@@ -69,6 +71,7 @@ class Appearance(NamedTuple):
 
 
 def _roughness(image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Return the logarithm of the fine detail round each pixel; the median ignores a lone edge."""
     grey = cv2.cvtColor(resized(image, (2 * shape[0], 2 * shape[1])), cv2.COLOR_RGB2GRAY)
     detail = halved(np.abs(grey - blur(grey.astype(np.float32), 1)))
     return _ROUGHNESS_WEIGHT * np.log(cv2.medianBlur(blur(detail, 0.7), 5) + 0.5)

@@ -13,8 +13,8 @@ from sksegrec.segmentation.features import blur
 _GRID, _N_COLOURS = (16, 16), 6 * 8 * 8
 _BORROWED_IMAGES = 3
 _RAREST_COLOUR = 2e-3
-_STEP = 1 / 16
-# Log-odds for contrast, place, colour and the classes' agreement on the place; then an offset.
+_STEP = 1 / 16  # The log-odds that one unit of a byte stands for.
+# Log-odds for contrast, place, colour and the images' agreement on the place; then an offset.
 _WEIGHTS = (0.5, 2.2, 0.6, 2.0, -3.85)
 _PIXELS_A_MASK = 200
 
@@ -53,7 +53,10 @@ def summarise(seen: Sighting, *, is_mask: bool = False) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class MaskPrior:
-    """Each class's log-odds of an object, in bytes, for a grid of places and a grid of colours."""
+    """Each class's log-odds of an object, in bytes, for a grid of places and a grid of colours.
+
+    ``weights`` combine the maps of `_cues` into a first guess, and end with an offset.
+    """
 
     places: np.ndarray
     colours: np.ndarray
@@ -89,6 +92,7 @@ class MaskPrior:
             cues = self._cues(seen, shares[code])[:3].reshape(3, -1)
             rows.append(np.column_stack([cues.T[drawn], 2 / mask.size / chances[drawn]]))
             truths.append(mask.take(drawn))
+        # A pixel on a mask's edge is partly inside, so each counts once for either label.
         table, inside = np.vstack(rows * 2), np.concatenate(truths)
         labels, weights = np.repeat([0, 1], len(inside)), np.concatenate([1 - inside, inside])
         model = LogisticRegression(solver="newton-cholesky")
@@ -101,6 +105,7 @@ class MaskPrior:
         return (np.tensordot(self.weights[:-1], cues, 1) + self.weights[-1]).astype(np.float32)
 
     def _cues(self, seen: Sighting, shares: np.ndarray) -> np.ndarray:
+        """Return maps of the object's contrast, place and colour, and of the place's certainty."""
         lab, object_map = seen
         place = cv2.resize(np.tensordot(_STEP * shares, self.places, 1), object_map.shape[::-1])
         colour = (_STEP * shares @ self.colours).take(_colour_bins(lab))

@@ -11,18 +11,40 @@ from sksegrec.image.picture import resized
 
 #: Shading changes lightness within one surface, so it counts less than colour.
 LAB_WEIGHTS = np.array([0.5, 1, 1], np.float32)
-# Size, weight of lightness, and felzenszwalb's scale, sigma and min_size. They are to differ.
-_SEGMENTATIONS = (
-    (60, 0.4, 60, 0.0, 8),
-    (60, 0.15, 15, 0.5, 12),
-    (90, 0.2, 30, 0.5, 40),
-    (90, 0.5, 100, 0.0, 15),
-    (90, 1.0, 40, 0.5, 15),
-    (90, 0.5, 100, 1.0, 15),
-    (128, 0.3, 60, 0.7, 30),
-)
 _LEAST_TOLL = 0.02
 _STIFFNESS, _FLATTENING_STEPS = 3.0, 60
+_GUIDE_WINDOW, _GUIDE_NOISE_VARIANCE = (7, 7), 20.0
+
+
+class _Segmentation(NamedTuple):
+    """The picture's size and the weight of its lightness, then ``felzenszwalb``'s parameters."""
+
+    size: int
+    lightness: float
+    scale: float
+    sigma: float
+    min_size: int
+
+    def labels(self, image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+        from skimage.segmentation import felzenszwalb  # Imported late, to start faster.
+
+        lab = lab_of(image, working_shape(image.shape, self.size)) / 255
+        labels = felzenszwalb(lab * [self.lightness, 1, 1], self.scale, self.sigma, self.min_size)
+        return cv2.resize(
+            labels.astype(np.int32), shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT
+        )
+
+
+# They differ, so that each makes other mistakes.
+_SEGMENTATIONS = (
+    _Segmentation(60, 0.4, 60, 0.0, 8),
+    _Segmentation(60, 0.15, 15, 0.5, 12),
+    _Segmentation(90, 0.2, 30, 0.5, 40),
+    _Segmentation(90, 0.5, 100, 0.0, 15),
+    _Segmentation(90, 1.0, 40, 0.5, 15),
+    _Segmentation(90, 0.5, 100, 1.0, 15),
+    _Segmentation(128, 0.3, 60, 0.7, 30),
+)
 
 
 def lab_of(image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -33,7 +55,14 @@ def lab_of(image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 class Regions(NamedTuple):
     """Several segmentations of a map's pixels, and two measures of the steps between them.
 
+    A step across an edge has a high toll, which a path pays, and a weak bond, which a cut breaks.
     ``tolls`` and ``bonds`` each hold the steps down, then those to the right.
+
+    References
+    ----------
+    .. [1] P. Felzenszwalb and D. Huttenlocher, "Efficient Graph-Based Image Segmentation", 2004.
+    .. [2] X. Bai and G. Sapiro, "A Geodesic Framework for Fast Interactive Image and Video
+       Segmentation and Matting", 2007.
     """
 
     segments: np.ndarray
@@ -43,7 +72,7 @@ class Regions(NamedTuple):
     @classmethod
     def of(cls, image: np.ndarray, shape: tuple[int, ...]) -> Self:
         """Return the regions of an RGB image, for maps of this ``shape``."""
-        segments = np.array([_segments(image, shape, *each) for each in _SEGMENTATIONS])
+        segments = np.array([each.labels(image, shape) for each in _SEGMENTATIONS])
         colours = lab_of(image, shape) * LAB_WEIGHTS
         steps = [np.linalg.norm(np.diff(colours, axis=axis), axis=2) for axis in (0, 1)]
         cuts = [np.mean(np.diff(segments, axis=axis) != 0, 0, np.float32) for axis in (1, 2)]
@@ -68,14 +97,28 @@ class Regions(NamedTuple):
         return _flatten(values.astype(np.float32), *self.bonds, _FLATTENING_STEPS)
 
 
-def _segments(
-    image: np.ndarray, shape: tuple[int, ...], size: int, lightness: float, *settings: float
-) -> np.ndarray:
-    from skimage.segmentation import felzenszwalb  # Imported late, to start faster.
+def guided_filter(image: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Return a map at twice its size, with its steps moved onto an RGB image's edges.
 
-    lab = lab_of(image, working_shape(image.shape, size)) * np.array([lightness, 1, 1]) / 255
-    labels = felzenszwalb(lab, *settings).astype(np.int32)
-    return cv2.resize(labels, shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    In each window the map is regressed on the colours, and the windows' predictions are averaged.
+
+    References
+    ----------
+    .. [1] K. He, J. Sun and X. Tang, "Guided Image Filtering", 2010.
+    """
+
+    def local_mean(maps: np.ndarray) -> np.ndarray:
+        return cv2.blur(maps.reshape(*shape, -1), _GUIDE_WINDOW).reshape(maps.shape)
+
+    shape = 2 * values.shape[0], 2 * values.shape[1]
+    colours = lab_of(image, shape) * LAB_WEIGHTS
+    # The fourth feature is 1, for an intercept that has no penalty.
+    features = np.dstack([colours, np.ones(shape)])
+    moments = local_mean(features[..., None] * features[..., None, :])
+    moments += np.diag([_GUIDE_NOISE_VARIANCE] * 3 + [0])
+    targets = local_mean(features * resized(values, shape)[..., None])
+    coefficients = np.linalg.solve(moments, targets[..., None])[..., 0]
+    return np.vecdot(local_mean(coefficients), features)
 
 
 def _relative(steps: list[np.ndarray]) -> list[np.ndarray]:

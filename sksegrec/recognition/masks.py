@@ -8,7 +8,7 @@ from sksegrec.boundaries.bag import StringBag
 from sksegrec.image.feature_maps import halved
 from sksegrec.image.prior import read_scene
 from sksegrec.masking.priors import MaskPrior, Sighting
-from sksegrec.masking.refining import enclosure, mask_of, refined_log_odds
+from sksegrec.masking.refining import enclosure, refined_mask
 
 # Log-odds for each cue of the strings, chosen on training images.
 _EXTENT_WEIGHT, _ENCLOSURE_WEIGHT, _SEGMENT_WEIGHT, _OFFSET = 1.5, 2.0, 0.4, 0.25
@@ -34,7 +34,7 @@ def object_mask(
         + _SEGMENT_WEIGHT * _closed_segments(bag, weights)
         + _OFFSET
     )
-    return mask_of(refined_log_odds(bag.image, seen.object_map, guess), bag.original_shape)
+    return refined_mask(bag.image, seen.object_map, guess, bag.original_shape)
 
 
 def _extent(shape: tuple[int, ...], bag: StringBag, weights: np.ndarray) -> np.ndarray:
@@ -47,6 +47,7 @@ def _extent(shape: tuple[int, ...], bag: StringBag, weights: np.ndarray) -> np.n
 
 
 def _drawn(shape: tuple[int, ...], bag: StringBag, weights: np.ndarray) -> np.ndarray:
+    """The strings as lines of their weights, the heaviest on top."""
     drawn = np.zeros(shape, np.float32)
     for string in np.argsort(weights):
         path = (bag.points[bag.span(string)] // 2).astype(np.int32)
@@ -55,6 +56,7 @@ def _drawn(shape: tuple[int, ...], bag: StringBag, weights: np.ndarray) -> np.nd
 
 
 def _closed_segments(bag: StringBag, weights: np.ndarray) -> np.ndarray:
+    """The insides of the closed strings, filled likewise."""
     filled = np.zeros(bag.image.shape[:2], np.float32)
     for string in np.argsort(weights):
         if bag.closed[string]:

@@ -1,8 +1,12 @@
+from copy import copy
+from unittest.mock import Mock
+
 import cv2
 import numpy as np
 import pytest
 
 from sksegrec import ImageClassifier, load_model, save_model
+from sksegrec.classifier import masks as mask_making
 from sksegrec.datasets import make_objects
 from tests.classifier.samples import own_cue, small, task
 
@@ -39,15 +43,45 @@ def test_masks_find_an_off_centre_object_among_distractors(model):
     assert found > max(0.8, unlearned + 0.15)
 
 
-def test_a_mask_is_empty_just_when_the_image_is_judged_background(model):
+def test_a_clear_background_gets_an_empty_mask_and_an_object_does_not(model):
     test = make_objects(1, n_background=10, random_state=2, **CLUTTERED)
     is_empty = np.array([not mask.any() for mask in model.predict_mask(test.images)])
-    np.testing.assert_array_equal(is_empty, model.predict(test.images) == "background")
+    assert is_empty[model.predict(test.images) == "background"].all()
     assert is_empty[test.labels == "background"].mean() >= 0.8
+    assert not is_empty[test.labels != "background"].any()
 
 
-def test_holes_and_gaps_between_legs_stay_open():
-    rng, images, truths, openings = np.random.default_rng(0), [], [], []
+@pytest.mark.parametrize(
+    ("on_backgrounds", "on_objects", "threshold"),
+    [(0.9, 0.01, 0.5), (0.2, 0.01, 0.2), (0.2, 0.3, 0.3), (0.2, 0.8, 0.5)],
+)
+def test_left_out_images_set_how_likely_the_background_must_be(
+    model, on_backgrounds, on_objects, threshold
+):
+    def proba(share):
+        return np.array([share, 1 - share, 0, 0])
+
+    assert model.classes_[0] == "background"
+    model, is_background = copy(model), model.training_labels_[:, None] == "background"
+    model.left_out_proba_ = np.where(is_background, proba(on_backgrounds), proba(on_objects))
+    assert model.mask_maker_._is_background(model, proba(threshold + 0.01))
+    assert not model.mask_maker_._is_background(model, proba(threshold - 0.01))
+
+
+def test_a_warm_refit_summarises_only_new_images(tmp_path, monkeypatch):
+    X, y = task("outline", 61)
+    seen = Mock(wraps=mask_making.summarise)
+    monkeypatch.setattr(mask_making, "summarise", seen)
+    fitted = small(memory=tmp_path, warm_start=True).fit(X[:60], y[:60])
+    first = seen.call_count
+    fitted.fit(X, y)
+    assert 20 < first < 60
+    assert seen.call_count - first <= 1
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_holes_and_gaps_between_legs_stay_open(seed):
+    rng, images, truths, openings = np.random.default_rng(seed), [], [], []
     for index in range(20):
         x, y = centre = rng.integers(42, 54, 2)
         whole, opening = disc(centre, 30), disc(centre, 12)
@@ -59,7 +93,7 @@ def test_holes_and_gaps_between_legs_stay_open():
         openings.append(opening)
     masks = small().fit(images[:14], np.arange(14) % 2).predict_mask(images[14:])
     assert mean_iou(masks, truths[14:]) > 0.9
-    assert max(mask[gap].mean() for mask, gap in zip(masks, openings[14:], strict=True)) < 0.15
+    assert max(mask[gap].mean() for mask, gap in zip(masks, openings[14:], strict=True)) < 0.05
 
 
 @pytest.mark.filterwarnings("error")

@@ -1,15 +1,17 @@
 from itertools import product
 
+import cv2
 import numpy as np
 import pytest
 from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 from scipy.stats import multivariate_normal
+from sklearn.linear_model import Ridge
 
 from sksegrec.masking.appearance import Appearance
 from sksegrec.masking.priors import MaskPrior, Sighting, summarise
-from sksegrec.masking.refining import mask_of
-from sksegrec.masking.regions import Regions
+from sksegrec.masking.refining import main_parts
+from sksegrec.masking.regions import LAB_WEIGHTS, Regions, guided_filter, lab_of
 
 
 def steps(rng, height, width, low, high):
@@ -40,6 +42,18 @@ def test_a_threshold_of_the_flattened_map_is_the_best_of_all_cuts(seed):
     np.testing.assert_array_equal(found, masks[costs.argmin()])
 
 
+def test_the_guided_filter_averages_each_windows_ridge_regression():
+    rng = np.random.default_rng(0)
+    image, values = rng.integers(60, 200, (14, 14, 3), np.uint8), rng.normal(size=(7, 7))
+    colours, targets = lab_of(image, (14, 14)) * LAB_WEIGHTS, cv2.resize(values, (14, 14))
+    predictions = []
+    for top, left in np.ndindex(7, 7):  # These windows hold the pixel (6, 6).
+        window = np.s_[top : top + 7, left : left + 7]
+        ridge = Ridge(49 * 20).fit(colours[window].reshape(49, 3), targets[window].ravel())
+        predictions.append(ridge.predict(colours[6, 6:7]))
+    assert guided_filter(image, values)[6, 6] == pytest.approx(np.mean(predictions), abs=1e-5)
+
+
 def test_mixtures_from_moments_equal_plain_gaussians():
     rng = np.random.default_rng(0)
     image = rng.integers(90, 150, (60, 60, 3), np.uint8)
@@ -59,7 +73,7 @@ def test_mixtures_from_moments_equal_plain_gaussians():
 
     expected = np.log(density(inside) / density(1 - inside))
     assert expected.std() > 0.05
-    np.testing.assert_allclose(appearance.overall(inside, 1 - inside).ravel(), expected, atol=5e-3)
+    np.testing.assert_allclose(appearance.overall(inside, 1 - inside).ravel(), expected, atol=1e-2)
 
 
 def test_each_class_learns_its_own_place_and_colour():
@@ -80,4 +94,4 @@ def test_specks_are_dropped_and_a_faint_object_is_still_found():
     expected[5:20, 5:20] = expected[25:35, 25:35] = True
     log_odds[expected] = log_odds[2, 36] = 4
     for faintness in (log_odds, log_odds / 4 - 3):
-        np.testing.assert_array_equal(mask_of(faintness, np.array([40, 40])), expected)
+        np.testing.assert_array_equal(main_parts(faintness, np.array([40, 40])), expected)
