@@ -123,6 +123,8 @@ def masks(n_splits, tasks, methods):
         task, scores = TASKS[name](), Scores()
         is_drawn = np.array([truth is not None for truth in task.truths])
         for method in methods:
+            if method == "no_background" and not task.background:
+                continue
             predict = METHODS[method](task)
             can_be_empty = bool(task.background) and method in KNOW_BACKGROUNDS
             for seed in range(n_splits):
