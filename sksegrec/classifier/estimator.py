@@ -371,7 +371,8 @@ class ImageClassifier(ClassifierMixin, HasNamedCues, Transformer):
     def predict_mask(self, X: Images) -> list[np.ndarray]:
         """Return a boolean mask of each image's object, at the image's original size.
 
-        It is empty for an image of the background class. A mask that comes with an image is kept.
+        It is empty if the background class is likely enough, even where `predict` names an object.
+        A mask that comes with an image is kept.
         """
         check_is_fitted(self)
         items = check_images(self, X, reset=False, image_shape=self.image_shape)
