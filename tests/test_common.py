@@ -59,9 +59,9 @@ def test_check_estimator(estimator):
 @pytest.mark.parametrize(
     "public", [each for each in PUBLIC if hasattr(each, "__name__")], ids=lambda p: p.__name__
 )
-def test_docstrings_have_an_example_and_every_parameter(public):
+def test_docstrings_have_an_example_links_and_every_parameter(public):
     sections = NumpyDocString(inspect.getdoc(public))
-    assert sections["Examples"]
+    assert sections["Examples"] and sections["See Also"]
     if public in ESTIMATORS:
         assert [p.name.lstrip("*") for p in sections["Parameters"]] == list(
             inspect.signature(public).parameters

@@ -36,8 +36,12 @@ def search(model):
 
 
 def pipeline(intensity):
-    descriptors = ["gradient", intensity]
-    return make_boundary_pipeline().set_params(boundarystringextractor__descriptors=descriptors)
+    return make_boundary_pipeline().set_params(
+        segmentationensemble__n_segmentations=10,
+        segmentationensemble__size=80,
+        boundarystringextractor__descriptors=["gradient", intensity],
+        alignmentkernel__n_centres=16,
+    )
 
 
 def classifier(intensity):

@@ -31,9 +31,18 @@ X, y = make_objects(12, n_classes=2, n_distractors=0, off_centre=0, return_X_y=T
 ALPHAS = {"kerneldiscriminant__alpha": [0.01, 1.0]}
 
 
+def small_pipeline(memory=None):
+    return make_boundary_pipeline(memory=memory).set_params(
+        segmentationensemble__n_segmentations=10,
+        segmentationensemble__size=80,
+        alignmentkernel__n_components=16,
+        alignmentkernel__n_centres=16,
+    )
+
+
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
-    return make_boundary_pipeline(memory=tmp_path_factory.mktemp("cache"))
+    return small_pipeline(memory=tmp_path_factory.mktemp("cache"))
 
 
 def count_calls(monkeypatch, module, name):
@@ -44,10 +53,10 @@ def count_calls(monkeypatch, module, name):
 
 def test_a_search_reaches_every_step():
     steps = [
-        SegmentationEnsemble(10),
+        SegmentationEnsemble(10, size=80),
         BoundaryStringExtractor(),
         KernelGMMForeground(),
-        AlignmentKernel(),
+        AlignmentKernel(n_components=16, n_centres=16),
     ]
     grid = [
         {},
@@ -65,13 +74,11 @@ def test_a_search_reaches_every_step():
 
 
 def test_a_cached_search_segments_once_and_aligns_once_a_fold(tmp_path, monkeypatch):
-    plain = GridSearchCV(
-        make_boundary_pipeline(), ALPHAS, cv=2, scoring="neg_log_loss", refit=False
-    )
+    plain = GridSearchCV(small_pipeline(), ALPHAS, cv=2, scoring="neg_log_loss", refit=False)
     expected = plain.fit(X, y).cv_results_["mean_test_score"]
     segmented = count_calls(monkeypatch, ensemble, "site_features")
     encoded = count_calls(monkeypatch, pooling, "to_bytes")
-    plain.set_params(estimator=make_boundary_pipeline(memory=tmp_path)).fit(X, y)
+    plain.set_params(estimator=small_pipeline(memory=tmp_path)).fit(X, y)
     assert (len(segmented), len(encoded)) == (len(X), 2 * len(X))
     np.testing.assert_array_equal(plain.cv_results_["mean_test_score"], expected)
 
@@ -87,7 +94,7 @@ def test_cross_val_predict_with_groups_and_processes(model):
     local = cross_val_predict(model, X, y, **options)
     assert (np.unique(y)[local.argmax(axis=1)] == y).mean() > 0.8
     np.testing.assert_allclose(
-        cross_val_predict(make_boundary_pipeline(), X, y, n_jobs=2, **options), local
+        cross_val_predict(small_pipeline(), X, y, n_jobs=2, **options), local
     )
 
 
@@ -119,7 +126,7 @@ def test_flattened_digits():
 
 
 def test_a_batch_too_large_to_hold_streams_to_the_same_result(monkeypatch):
-    pipeline = make_boundary_pipeline().set_params(alignmentkernel__n_landmarks=6)
+    pipeline = small_pipeline().set_params(alignmentkernel__n_landmarks=6)
     expected = pipeline.fit(X[:16], y[:16]).predict_proba(X)
     bags = pipeline[:2].transform(X)
     monkeypatch.setattr(parallel, "MAX_HELD_IMAGES", 7)

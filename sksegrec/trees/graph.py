@@ -176,7 +176,7 @@ class Graph(Record):
         """Spread each node's value evenly over its pixels, and add up what overlaps."""
         leaves = self._leaves(original_size)
         leaf_areas = np.bincount(leaves.ravel(), minlength=self.level_nodes.shape[1])
-        totals = np.bincount(self.node_regions, node_values)
+        totals = np.bincount(self.node_regions, np.asarray(node_values))
         # An unmerged node spans several levels, and counts once.
         first_seen = np.diff(self.level_nodes, axis=0, prepend=-1) != 0
         nodes, covered = self.level_nodes[first_seen], np.nonzero(first_seen)[1]
