@@ -1,6 +1,7 @@
 """Multi-class kernel discriminant analysis."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from itertools import combinations
 from numbers import Real
 from typing import ClassVar, Self
@@ -39,6 +40,8 @@ from sksegrec.kernel_methods.scoring import fit_discriminant
 
 MAX_KERNEL_SAMPLES = 20_000
 _BATCH = 1024
+# On fewer inputs BLAS threads mostly wait for each other, and on a busy machine for very long.
+_WORTH_THREADS = 500_000
 
 
 class KernelDiscriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer):
@@ -184,13 +187,14 @@ class KernelDiscriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Trans
         scaled = self.gamma == "scale" and self.X_fit_ is not None
         self.gamma_ = _scale_gamma(X, sample_weights) if scaled else self.gamma
         inputs = self._inputs(X)
-        copies = find_copies(inputs, codes, linear=linear, weights=weights)
-        self.groups_ = join_groups(copies, given)
         totals = np.bincount(codes, weights)
-        weights = evidence_weights(weights, codes, copies)
-        spectrum = self._spectrum(inputs, weights)
         alpha = None if self.alpha == "auto" else float(self.alpha)
-        model = fit_discriminant(spectrum, codes, self.groups_, totals, alpha)
+        with single_threaded_libraries() if inputs.size < _WORTH_THREADS else nullcontext():
+            copies = find_copies(inputs, codes, linear=linear, weights=weights)
+            self.groups_ = join_groups(copies, given)
+            weights = evidence_weights(weights, codes, copies)
+            spectrum = self._spectrum(inputs, weights)
+            model = fit_discriminant(spectrum, codes, self.groups_, totals, alpha)
         self.coef_, self.intercept_, left_out = model.coef, model.intercept, model.left_out_logits
         if self.coupling_:
             with single_threaded_libraries():  # Small problems only lose by threads.
