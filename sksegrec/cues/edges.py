@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 
 from sksegrec.core.base import Constraints, Seed, StrOptions, real_from
-from sksegrec.core.jit import compiled
 from sksegrec.cues.base import attention
+from sksegrec.cues.edge_points import choose_points, edge_frames, leaning_frames
 from sksegrec.cues.points import POINT_CONSTRAINTS, PointCue, Points, Pooling, Sites
 from sksegrec.image.feature_maps import ORIENTATIONS, Gradients, gradients, stroke_orientations
 from sksegrec.image.picture import View, channel_view, half_lab, image_at, resized, shared
@@ -17,13 +17,9 @@ from sksegrec.image.prior import centre_and_extent, emphasis_map
 from sksegrec.image.rings import Levels, PolarGrid, pyramid, sample_rings, turn_and_sharpen
 
 _N_LEVELS = 4
-_HALF = (0.5, 0.5)
-_TILT = np.radians(16)
 #: A descriptor is drawn with this share of its mean radius as sigma.
 _REACH = 0.65
 _NEARBY = np.ones((5, 5), np.uint8)
-_PROBE = PolarGrid((10.0,), n_angles=4, centre=1.0)
-_BIN_ANGLES = np.exp(2j * np.pi * np.arange(ORIENTATIONS) / ORIENTATIONS).astype(np.complex64)
 
 
 class EdgeCue(PointCue):
@@ -140,18 +136,18 @@ class EdgeCue(PointCue):
         centre, scale = _centre_and_scale(view, bool(self.focus), shape)
         offsets, positions = points - centre, np.zeros((len(points), 2), np.float32)
         if self.frame == "upright":
-            angles, frames = _leaning(len(points))
+            angles, frames = leaning_frames(len(points))
             positions[:, 0], positions[:, 1] = offsets.real / scale[0], offsets.imag / scale[1]
         else:
-            probe = _probe(_levels(view, guide, self.size), points)
-            angles, frames = _along_edges(probe, offsets, guide == "silhouette", bool(self.focus))
+            guides, signed = _levels(view, guide, self.size), guide == "silhouette"
+            angles, frames = edge_frames(guides, points, offsets, signed, bool(self.focus))
             positions[:, 1] = np.abs(offsets) * (2**0.5 / hypot(*scale))
         grid, depths = _grid(*self.radii)
         levels = _levels(view, self.edges, self.size)
         if self.background_weight < 1:
             levels = _muted(levels, depths.min(), view, self.background_weight)
             depths = depths - depths.min()
-        cells = sample_rings(*levels, depths, grid.offsets, points, frames, *_HALF)
+        cells = sample_rings(*levels, depths, grid.offsets, points, frames, 0.5, 0.5)
         period = 2 * np.pi if self.edges == "silhouette" else np.pi
         turn_and_sharpen(cells, angles * (ORIENTATIONS / period), 1.0)
         spread = _REACH * sum(self.radii) / len(self.radii) / self.size
@@ -204,61 +200,16 @@ def _muted(levels: Levels, depth: int, view: View, background_weight: float) -> 
 def _edge_points(
     view: View, edges: str, size: int, focus: float, n_points: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the heaviest of the strongest pixels of small cells, and their weights."""
-    _, energy, gain = _gradients(view, edges, size)
+    found = _gradients(view, edges, size)
     # An object fills only a part of the frame, so it needs smaller cells.
-    side = max(round((energy.size / n_points) ** 0.5), 2) if not focus else max(size // 60, 2)
-    nearby = _attention_nearby(view, focus, energy.shape)
-    return _heaviest(*_strongest_in_cells(energy, gain, nearby, side), n_points)
+    side = size // 60 if focus else round((found.energy.size / n_points) ** 0.5)
+    nearby = _attention_nearby(view, focus, found.energy.shape)
+    return choose_points(found, nearby, max(side, 2), n_points)
 
 
 @shared
 def _attention_nearby(view: View, focus: float, shape: tuple[int, int]) -> np.ndarray:
     return cv2.dilate(attention(view, focus, shape), _NEARBY)
-
-
-@compiled
-def _strongest_in_cells(
-    energy: np.ndarray, gain: np.ndarray, nearby: np.ndarray, side: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the place and the weight of the strongest pixel in each cell of about ``side``."""
-    height, width = energy.shape
-    n_rows, n_columns = max(height // side, 1), max(width // side, 1)
-    points, weights = (
-        np.empty(n_rows * n_columns, np.complex64),
-        np.empty(n_rows * n_columns, np.float32),
-    )
-    for row in range(n_rows):
-        top, bottom, right = row * height // n_rows, (row + 1) * height // n_rows, 0
-        for column in range(n_columns):
-            left, right = right, (column + 1) * width // n_columns
-            best, best_y, best_x = np.float32(-1), 0, 0
-            for y in range(top, bottom):
-                for x in range(left, right):
-                    value = energy[np.uint64(y), np.uint64(x)]
-                    best_y, best_x = y if value > best else best_y, x if value > best else best_x
-                    best = value if value > best else best
-            cell, at = row * n_columns + column, (best_y, best_x)
-            points[cell] = complex(2 * best_x + 0.5, 2 * best_y + 0.5)
-            weights[cell] = np.sqrt(np.sqrt(best) * gain[at]) * nearby[at]
-    return points, weights
-
-
-@compiled
-def _heaviest(points: np.ndarray, weights: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Keep at least one point, and at most ``count`` that have weight, in their order."""
-    # Positive floats sort as their bits do, so the cut can be found a bit at a time.
-    ranks, lightest = weights.view(np.int32), np.int32(0)
-    for bit in range(30, -1, -1):
-        trial, n_heavier = np.int32(lightest | 1 << bit), np.int32(0)
-        for i in range(len(ranks)):
-            n_heavier = np.int32(n_heavier + (ranks[i] >= trial))
-        lightest = trial if n_heavier >= count else lightest
-    kept = 0
-    for i in range(len(ranks)):
-        if ranks[i] >= max(int(lightest), 1) and kept < count:
-            points[kept], weights[kept], kept = points[i], weights[i], kept + 1
-    return points[: max(kept, 1)], weights[: max(kept, 1)]
 
 
 @shared
@@ -275,40 +226,3 @@ def _centre_and_scale(
 @lru_cache(256)
 def _whole_frame(shape: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
     return centre_and_extent(np.ones(shape))
-
-
-@lru_cache(256)
-def _leaning(count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return angles and frames. Neighbours lean opposite ways, which forgives a leaning object."""
-    angles = np.resize(np.array([-_TILT, _TILT], np.float32), count)
-    return angles, np.exp(1j * angles)
-
-
-def _probe(levels: Levels, points: np.ndarray) -> np.ndarray:
-    """Return the histograms at each point and on its four sides."""
-    upright = np.ones_like(points)
-    return sample_rings(*levels, _PROBE.rings + 1, _PROBE.offsets, points, upright, *_HALF)
-
-
-@compiled
-def _along_edges(
-    probe: np.ndarray, offsets: np.ndarray, signed: bool, on_object: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the angles and frames whose y axes point across the points' edges.
-
-    They point uphill if ``signed``, or else away from the object, or else to the busier side.
-    """
-    angles, frames = np.empty(len(probe), np.float32), np.empty(len(probe), np.complex64)
-    for i in range(len(probe)):
-        mean = busier = np.complex64(0)
-        for k in range(ORIENTATIONS):
-            mean += _BIN_ANGLES[k] * probe[i, 0, k]
-            busier += np.complex64(
-                complex(probe[i, 1, k] - probe[i, 3, k], probe[i, 2, k] - probe[i, 4, k])
-            )
-        angle = np.arctan2(mean.imag, mean.real) * np.float32(1 if signed else 0.5)
-        x, y, outwards = np.cos(angle), np.sin(angle), offsets[i] if on_object else busier
-        if not signed and x * outwards.real + y * outwards.imag < 0:
-            angle, x, y = angle + np.float32(np.pi), -x, -y
-        angles[i], frames[i] = angle - np.pi / 2, complex(y, -x)
-    return angles, frames

@@ -7,7 +7,7 @@ from scipy.ndimage import gaussian_filter, map_coordinates
 
 from sksegrec import ContourCue, EdgeCue, Objectness, PatchCue, PretrainedCue, default_cues
 from sksegrec.cues import patches, spots
-from sksegrec.cues.edges import _along_edges, _heaviest, _strongest_in_cells
+from sksegrec.cues.edge_points import _along_edges, _heaviest, _strongest_in_cells
 from sksegrec.cues.points import Embedding
 from sksegrec.image import prior
 from sksegrec.image.feature_maps import gradients
@@ -135,8 +135,10 @@ def test_each_cell_gives_its_strongest_pixel():
 @seeded
 @given(seeds, st.integers(1, 60))
 def test_the_heaviest_points_are_kept_in_order(seed, count):
-    weights = np.random.default_rng(seed).normal(size=50).clip(0).astype(np.float32)
-    expected = sorted(row for row in np.argsort(-weights)[:count] if weights[row] > 0)
+    weights = np.random.default_rng(seed).normal(size=50).round(1).clip(0).astype(np.float32)
+    expected = sorted(
+        row for row in np.argsort(-weights, kind="stable")[:count] if weights[row] > 0
+    )
     points, kept = _heaviest(np.arange(50, dtype=np.complex64), weights.copy(), count)
     assert points.tolist() == expected and kept.tolist() == weights[expected].tolist()
 
