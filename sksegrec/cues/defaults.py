@@ -33,7 +33,7 @@ def default_cues() -> list[tuple[str, Cue]]:
     return [
         ("upright_outline", upright),
         ("layout", EdgeCue(frame="upright", radii=(8, 20, 44), focus=0, n_points=225)),
-        ("outline", EdgeCue()),
+        ("outline", EdgeCue(n_points=500, n_centres=192, n_components=60)),
         ("colour_outline", EdgeCue("chroma", n_points=250)),
         ("silhouette", EdgeCue("silhouette", radii=(7, 16, 34), n_points=200)),
         ("contour", ContourCue()),
