@@ -13,7 +13,8 @@ from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
-from scipy import sparse, stats
+import scipy  # It imports scipy.stats, which is slow, on first use.
+from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import Bunch
 
@@ -29,7 +30,6 @@ _MAPPINGS: dict[str, type] = {kind.__name__: kind for kind in (dict, Bunch, Orde
 _BOUNDS = {kind.__name__: kind for kind in (range, slice)}
 _BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
 _GRIDS = ("param_grid", "param_distributions")
-_FAMILIES = (stats.rv_continuous, stats.rv_discrete)
 
 
 class Flattener:
@@ -105,7 +105,7 @@ class Flattener:
 
 def _take_apart(value: Any) -> tuple[object, ...] | None:
     """Return the kind and the parts of a value of Python's, NumPy's or SciPy's."""
-    if isinstance(getattr(value, "dist", None), _FAMILIES) and hasattr(stats, value.dist.name):
+    if _is_family(getattr(value, "dist", None)) and hasattr(scipy.stats, value.dist.name):
         return "distribution", value.dist.name, value.args, value.kwds
     if type(value) is partial:
         return "partial", value.func, value.args, value.keywords
@@ -131,8 +131,8 @@ def _put_together(parts: list[Any]) -> object:
             return np.ma.MaskedArray(data, mask)
         case "object_array", shape, items:
             return np.fromiter(items, object, len(items)).reshape(shape)
-        case "distribution", name, args, kwds if isinstance(getattr(stats, name), _FAMILIES):
-            return getattr(stats, name)(*args, **kwds)
+        case "distribution", name, args, kwds if _is_family(getattr(scipy.stats, name)):
+            return getattr(scipy.stats, name)(*args, **kwds)
         case "partial", function, args, keywords:
             return partial(function, *args, **keywords)
         case "path", text:
@@ -240,3 +240,8 @@ def _grid_without_cache(grid: Mapping[str, object] | list[Mapping[str, object]])
     if not isinstance(grid, Mapping):
         return [_grid_without_cache(part) for part in grid]
     return {name: values for name, values in grid.items() if name.split("__")[-1] != "memory"}
+
+
+def _is_family(value: object) -> bool:
+    """Tell whether a value is one of SciPy's families of distributions."""
+    return isinstance(value, scipy.stats.rv_continuous | scipy.stats.rv_discrete)

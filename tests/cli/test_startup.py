@@ -14,7 +14,8 @@ finally:
 """
 NOT_FOR_PREDICTING = {
     "matplotlib", "pooch", "skimage", "skops", "skorch", "torch", "transformers",
-    "scipy.cluster", "sklearn.cluster", "sklearn.linear_model", "sklearn.pipeline",
+    "scipy.cluster", "scipy.stats", "sklearn.cluster", "sklearn.linear_model",
+    "sklearn.model_selection", "sklearn.pipeline",
     "sksegrec.alignment", "sksegrec.neural", "sksegrec.recognition", "sksegrec.trees",
 }  # fmt: skip
 
