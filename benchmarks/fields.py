@@ -174,7 +174,7 @@ def references():
     others = np.random.default_rng(0).permutation(others)
     train, test = np.append(half, others[: 3000 - len(half)]), others[3000 - len(half) :]
     print(f"{len(set(y))} classes, {len(train)} training and {len(test)} test images")
-    for limit in (ImageClassifier().max_references, 1500):
+    for limit in (ImageClassifier().max_references, len(train)):
         predicted = ImageClassifier(max_references=limit).fit(X[train], y[train]).predict(X[test])
         print(f"max_references={limit}: {score(y[test], predicted):.1f}", flush=True)
 

@@ -86,7 +86,7 @@ class ImageClassifier(ClassifierMixin, HasNamedCues, Transformer):
     known_share : float, default=0.95
         The share of new images of the known classes that `is_known` is to accept. The others'
         probabilities fall towards the priors.
-    max_references : int, default=3000
+    max_references : int, default=2000
         At most about this many images are regressed together. More are dealt into blocks whose
         regressions are averaged, so time grows linearly and memory hardly at all.
     warm_start : bool, default=False
@@ -177,7 +177,7 @@ class ImageClassifier(ClassifierMixin, HasNamedCues, Transformer):
         per_channel: bool = True,
         class_weight: ClassWeight = "balanced",
         known_share: float = 0.95,
-        max_references: int = 3000,
+        max_references: int = 2000,
         warm_start: bool = False,
         size: int = 256,
         intensity: Intensity = "auto",
