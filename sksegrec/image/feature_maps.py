@@ -10,7 +10,7 @@ from numpy.polynomial import HermiteE
 
 from sksegrec.core.jit import vectorised
 from sksegrec.core.lanes import broadcast8, larger, load8, magnitude, root, store8, total
-from sksegrec.segmentation.features import blur
+from sksegrec.segmentation.features import blur, gaussian_width
 
 ORIENTATIONS = 8
 
@@ -58,8 +58,8 @@ def gradients(
     the whole circle.
     """
     smooth = np.empty((len(planes), *planes[0].shape), np.float32)
+    kernel = cv2.getGaussianKernel(gaussian_width(sigma), sigma)
     for plane, result in zip(planes, smooth, strict=True):
-        kernel = cv2.getGaussianKernel(2 * round(2.5 * sigma) + 1, sigma)
         cv2.sepFilter2D(plane, cv2.CV_32F, kernel, kernel, result, borderType=cv2.BORDER_REFLECT)
     along_x, along_y, squares = _strongest_gradients(smooth)
     energy = squares if step == 1 else halved(squares)

@@ -12,9 +12,14 @@ _TEXTURE_SMOOTHING = 3.0
 _NOISE_LEVEL = 2.0
 
 
+def gaussian_width(sigma: float) -> int:
+    """Return the odd width of a Gaussian cut at about 2.5 sigma."""
+    return 2 * round(2.5 * sigma) + 1
+
+
 def blur(values: np.ndarray, sigma: float) -> np.ndarray:
-    """Smooth with a Gaussian cut at about 2.5 sigma."""
-    width = 2 * round(2.5 * sigma) + 1
+    """Smooth with a Gaussian."""
+    width = gaussian_width(sigma)
     return cv2.GaussianBlur(values, (width, width), sigma, borderType=cv2.BORDER_REFLECT)
 
 

@@ -66,14 +66,16 @@ def test_mixtures_from_moments_equal_plain_gaussians():
     def density(weights):
         parts = []
         for mode in appearance.modes * weights.ravel():
-            spread = np.cov(pixels.T, aweights=mode, ddof=0) + 10 * np.eye(4)
-            gaussian = multivariate_normal(mode @ pixels / mode.sum(), spread)
-            parts.append(mode.sum() / weights.sum() * gaussian.pdf(pixels))
+            size = mode.sum() + 0.01  # Every mode starts with a trace of a standard normal.
+            mean = mode @ pixels / size
+            spread = (mode * pixels.T @ pixels + 0.01 * np.eye(4)) / size - np.outer(mean, mean)
+            gaussian = multivariate_normal(mean, spread + 10 * np.eye(4))
+            parts.append(size / (weights.sum() + 0.08) * gaussian.pdf(pixels))
         return np.sum(parts, axis=0)
 
     expected = np.log(density(inside) / density(1 - inside))
     assert expected.std() > 0.05
-    np.testing.assert_allclose(appearance.overall(inside, 1 - inside).ravel(), expected, atol=1e-2)
+    np.testing.assert_allclose(appearance.overall(inside, 1 - inside).ravel(), expected, atol=1e-4)
 
 
 def test_each_class_learns_its_own_place_and_colour():
